@@ -1,0 +1,26 @@
+"""Types and helpers for code that runs on NumPy and JAX arrays alike."""
+
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import jax
+import numpy as np
+
+if TYPE_CHECKING:
+    Array: TypeAlias = Any  # Which of the two comes out follows what goes in; a union cannot say so.
+else:
+    Array = np.ndarray | jax.Array
+
+
+def namespace(*arrays: Any) -> Any:
+    """`jax.numpy` if any of the arrays is JAX's, and otherwise `numpy`."""
+    return next((xp for array in arrays if (xp := array.__array_namespace__()) is not np), np)
+
+
+def interpolate_rows(table: Any, positions: Any) -> Any:
+    """Read a table at fractional rows, linearly. Positions outside it read the nearest end."""
+    xp = namespace(table, positions)
+    positions = xp.clip(positions, 0, len(table) - 1)
+    below = xp.astype(positions, xp.int32)
+    above = xp.minimum(below + 1, len(table) - 1)
+    share = xp.astype(positions - below, table.dtype)[(..., *[None] * (table.ndim - 1))]
+    return table[below] + share * (table[above] - table[below])

@@ -1,0 +1,1 @@
+"""Skeletons, clips and their mathematics. Knows no model."""

@@ -1,0 +1,1 @@
+"""Audio files and speech features. Knows no model."""
