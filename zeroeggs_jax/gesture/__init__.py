@@ -1,0 +1,1 @@
+"""ZeroEGGS: speech and an example of a style in, gesture out."""

@@ -1,0 +1,127 @@
+"""The whole ZeroEGGS network, as one Linen module."""
+
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Float, UInt32
+
+from zeroeggs_jax.arrays import Array as AnyArray
+from zeroeggs_jax.gesture.batch import Batch
+from zeroeggs_jax.gesture.decoder import Decoder, StateInitialiser
+from zeroeggs_jax.gesture.encoders import SpeechEncoder, StyleDistribution, StyleEncoder
+from zeroeggs_jax.gesture.recurrence import DecoderState, Dynamics, FoldedDecoder, poses_from, roll_out, start_state
+from zeroeggs_jax.gesture.settings import ModelSettings
+from zeroeggs_jax.gesture.statistics import Statistics
+from zeroeggs_jax.layers import row
+from zeroeggs_jax.motion.features import Root
+
+Params = dict[str, Any]
+
+
+class Start(NamedTuple):
+    """The given frame 0, and what the speaker faces from then on."""
+
+    pose: Float[AnyArray, "*batch pose"]
+    root: Root
+    facing_target: Float[AnyArray, "*batch 3"]
+
+
+class Prediction(NamedTuple):
+    pose: Float[Array, "batch frames pose"]
+    root: Root
+    style: StyleDistribution | None  # None for a label-conditioned model.
+
+
+class GestureNetwork(nn.Module):
+    """Every method takes features before normalisation, with the statistics to normalise them."""
+
+    settings: ModelSettings
+    dynamics: Dynamics
+    label_count: int = 0
+
+    @property
+    def style_size(self) -> int:
+        return self.label_count if self.settings.conditioning == "label" else self.settings.style_size
+
+    def setup(self) -> None:
+        precision = self.dynamics.precision
+        self.speech_encoder = SpeechEncoder(self.settings, precision)
+        self.style_encoder = StyleEncoder(self.settings, precision)
+        self.state_initialiser = StateInitialiser(self.settings.hidden_size, precision)
+        self.decoder = Decoder(self.settings, self.style_size, precision)
+
+    def __call__(self, statistics: Statistics, batch: Batch) -> Prediction:
+        """Predict each window from its first frame alone: there is no teacher forcing."""
+        reach = self.settings.speech_reach
+        padded = jnp.pad(batch.speech, ((0, 0), (reach, reach), (0, 0)), mode="edge")
+        speech = self.encode_speech(statistics, padded[:, 1:], batch.keys)
+        distribution = None
+        if self.settings.conditioning == "label":
+            style = jax.nn.one_hot(batch.label, self.label_count)
+        else:
+            distribution = self.encode_style(statistics, batch.example, batch.example_length, batch.keys)
+            style = distribution.mean if batch.keys is None else _sample(distribution, batch.keys)
+        start = Start(batch.pose[:, 0], Root(*(field[:, 0] for field in batch.root)), batch.facing_target)
+        decoder = self.fold(statistics)
+        state = self.begin(statistics, decoder, start, style)
+        _, tops, root = roll_out(decoder, self.dynamics, state, speech, style[:, None], batch.facing_target)
+        pose, root = jax.tree.map(
+            lambda first, rest: jnp.concatenate([first[:, None], rest], axis=1),
+            (start.pose, start.root),
+            (poses_from(decoder.to_pose, tops, self.dynamics.precision), root),
+        )
+        return Prediction(pose, root, distribution)
+
+    def encode_speech(
+        self,
+        statistics: Statistics,
+        speech: Float[AnyArray, "batch frames_and_reach speech"],
+        keys: UInt32[AnyArray, "batch 2"] | None = None,
+    ) -> Float[Array, "batch frames encoding"]:
+        return self.speech_encoder(_normalised(speech, statistics.speech_mean, statistics.speech_deviation), keys)
+
+    def encode_style(
+        self,
+        statistics: Statistics,
+        example: Float[AnyArray, "batch frames pose"],
+        length: AnyArray,
+        keys: UInt32[AnyArray, "batch 2"] | None = None,
+    ) -> StyleDistribution:
+        no_facing = jnp.pad(example, ((0, 0), (0, 0), (0, 3)))
+        return self.style_encoder(_normalised(no_facing, statistics.input_mean, statistics.input_deviation), length, keys)
+
+    def fold(self, statistics: Statistics) -> FoldedDecoder:
+        return self.decoder(statistics)
+
+    def begin(
+        self, statistics: Statistics, decoder: FoldedDecoder, start: Start, style: Float[AnyArray, "batch style"]
+    ) -> DecoderState:
+        facing = start.root.towards(start.facing_target, self.settings.facing)
+        first = _normalised(jnp.concatenate([start.pose, facing], -1), statistics.input_mean, statistics.input_deviation)
+        states = self.state_initialiser(jnp.concatenate([first, style], axis=-1))
+        return start_state(decoder, self.dynamics, states, first[:, :-3], start.root)
+
+
+def initial_params(network: GestureNetwork, statistics: Statistics, seed: int) -> Params:
+    def initialise(key: Array) -> Params:
+        pose, count = jnp.zeros((1, 2, len(statistics.output_mean))), jnp.ones(1, int)
+        root = Root(jnp.zeros((1, 2, 3)), jnp.ones((1, 2, 4)))
+        speech = jnp.zeros((1, 2, len(statistics.speech_mean)))
+        batch = Batch(speech, pose, root, jnp.zeros((1, 3)), pose, count, count, None)
+        params: Params = network.init(key, statistics, batch)["params"]
+        return params
+
+    initialised: Params = jax.jit(initialise)(jax.random.key(seed))
+    return initialised
+
+
+def _normalised(x: AnyArray, mean: AnyArray, deviation: AnyArray) -> Array:
+    return (jnp.asarray(x) - row(jnp.asarray(mean), x)) / row(jnp.asarray(deviation), x)
+
+
+def _sample(distribution: StyleDistribution, keys: UInt32[AnyArray, "batch 2"]) -> Float[Array, "batch style"]:
+    noise = jax.vmap(lambda key: jax.random.normal(jax.random.wrap_key_data(key), distribution.mean.shape[1:]))(keys)
+    return distribution.mean + jnp.exp(distribution.log_variance / 2) * noise

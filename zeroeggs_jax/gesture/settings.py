@@ -1,0 +1,61 @@
+"""The settings of the network and of its loss. The defaults are the paper's."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+
+from zeroeggs_jax.motion.features import Facing
+from zeroeggs_jax.settings import Settings
+
+
+class ModelSettings(Settings):
+    conditioning: Literal["example", "label"] = "example"
+    hidden_size: PositiveInt = 1024
+    speech_hidden_size: PositiveInt = 64
+    speech_size: PositiveInt = 64
+    speech_kernel: PositiveInt = 3
+    speech_context_kernel: PositiveInt = 31
+    speech_normalisation: Literal["per_channel", "pooled"] = "per_channel"
+    style_hidden_size: PositiveInt = 512
+    style_size: Annotated[int, Field(gt=0, multiple_of=2)] = 64
+    facing: Facing = "direction"
+    pull_seconds: Annotated[float, Field(ge=0.1)] | None = 3.0
+
+    @field_validator("speech_kernel", "speech_context_kernel")
+    @classmethod
+    def _odd(cls, kernel: int) -> int:
+        if kernel % 2 == 0:
+            raise ValueError("must be odd, so that it is centred on its frame")
+        return kernel
+
+    @property
+    def speech_reach(self) -> int:
+        """How many frames of speech the encoder reads on each side of a frame."""
+        return self.speech_kernel // 2 + self.speech_context_kernel // 2
+
+
+class LossWeights(Settings):
+    root_position: NonNegativeFloat = 0.1
+    root_rotation: NonNegativeFloat = 10
+    root_velocity: NonNegativeFloat = 0.1
+    root_angular_velocity: NonNegativeFloat = 5
+    local_position: NonNegativeFloat = 15
+    local_rotation: NonNegativeFloat = 15
+    local_velocity: NonNegativeFloat = 10
+    local_angular_velocity: NonNegativeFloat = 7
+    local_position_delta: NonNegativeFloat = 7
+    local_rotation_delta: NonNegativeFloat = 8
+    world_position: NonNegativeFloat = 0.1
+    world_rotation: NonNegativeFloat = 3
+    world_velocity: NonNegativeFloat = 0.06
+    world_angular_velocity: NonNegativeFloat = 1.25
+    world_position_delta: NonNegativeFloat = 0.06
+    world_rotation_delta: NonNegativeFloat = 1.25
+    facing: NonNegativeFloat = 10
+    kl: NonNegativeFloat = 0.2
+
+
+class LossSettings(Settings):
+    weights: LossWeights = LossWeights()
+    kl_midpoint: float = 7500
+    kl_steepness: PositiveFloat = 0.005

@@ -1,0 +1,59 @@
+"""Normalisation statistics, gathered from training takes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from zeroeggs_jax.arrays import Array
+from zeroeggs_jax.gesture.settings import ModelSettings
+from zeroeggs_jax.motion.features import PoseLayout
+
+_CONSTANT_BELOW = 1e-4
+
+
+class Statistics(NamedTuple):
+    speech_mean: Float[Array, " speech"]
+    speech_deviation: Float[Array, " speech"]
+    input_mean: Float[Array, " pose_and_facing"]
+    input_deviation: Float[Array, " pose_and_facing"]
+    output_mean: Float[Array, " pose"]
+    output_deviation: Float[Array, " pose"]
+
+
+class Moments:
+    """A running mean and variance per channel, which takes one block of rows at a time."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.mean, self.variance = np.zeros(1), np.zeros(1)
+
+    def add(self, rows: Float[np.ndarray, "rows channels"]) -> None:
+        self.count += len(rows)
+        share, shift = len(rows) / self.count, rows.mean(axis=0, dtype=float) - self.mean
+        self.variance = (1 - share) * (self.variance + share * shift**2) + share * rows.var(axis=0, dtype=float)
+        self.mean = self.mean + share * shift
+
+    def pooled_deviation(self, channels: slice = slice(None)) -> Float[np.ndarray, " channels"]:
+        """The deviation of all values of these channels together, once for each channel."""
+        mean = self.mean[channels]
+        return np.full(len(mean), np.sqrt(self.variance[channels].mean() + mean.var()))
+
+
+def statistics_from(speech: Moments, pose: Moments, facing: Moments, settings: ModelSettings) -> Statistics:
+    layout = PoseLayout.of((len(pose.mean) - 6) // 15)
+    pooled = settings.speech_normalisation == "pooled"
+    fields = (
+        speech.mean,
+        _divisor(speech.pooled_deviation() if pooled else np.sqrt(speech.variance)),
+        np.concatenate([pose.mean, facing.mean]),
+        _divisor(np.concatenate([*map(pose.pooled_deviation, layout), facing.pooled_deviation()])),
+        pose.mean,
+        np.sqrt(pose.variance),
+    )
+    return Statistics(*(field.astype(np.float32) for field in fields))
+
+
+def _divisor(deviation: Float[np.ndarray, " channels"]) -> Float[np.ndarray, " channels"]:
+    """An input that never changed in training is left unscaled, not blown up."""
+    return np.where(deviation < _CONSTANT_BELOW, 1.0, deviation)
