@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float, Int, UInt32
 
+from zeroeggs_jax.arrays import Array as AnyArray
 from zeroeggs_jax.gesture.settings import ModelSettings
 from zeroeggs_jax.layers import Convolution, Linear, Precision, dropout, product
 
@@ -16,8 +17,8 @@ _HEADS = 4
 
 
 class StyleDistribution(NamedTuple):
-    mean: Float[Array, "*batch style"]
-    log_variance: Float[Array, "*batch style"]
+    mean: Float[AnyArray, "*batch style"]
+    log_variance: Float[AnyArray, "*batch style"]
 
 
 class SpeechEncoder(nn.Module):

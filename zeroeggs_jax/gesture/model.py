@@ -1,8 +1,9 @@
 """A trained model, and the self-contained folder that it is saved as."""
 
-from dataclasses import dataclass, field, replace
+import hashlib
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import jax
 import numpy as np
@@ -44,8 +45,12 @@ class GestureModel:
         dynamics = Dynamics(self.fps, self.settings.facing, precision, self.settings.pull_seconds if pull else None)
         return GestureNetwork(self.settings, dynamics, len(self.labels))
 
-    def with_settings(self, **changes: Any) -> Self:
-        return replace(self, settings=ModelSettings(**self.settings.model_dump() | changes))
+    def digest(self, part: str | None = None) -> str:
+        """A fingerprint of the weights and statistics: of all, or of one module such as "style_encoder"."""
+        summary = hashlib.sha256()
+        for array in jax.tree.leaves((self.statistics, self.params.get(part) if part else self.params)):
+            summary.update(np.ascontiguousarray(array).data)
+        return summary.hexdigest()[:16]
 
     def save(self, folder: str | Path) -> None:
         start = self.neutral_start

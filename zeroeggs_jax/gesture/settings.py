@@ -8,6 +8,9 @@ from zeroeggs_jax.motion.features import Facing
 from zeroeggs_jax.settings import Settings
 
 
+_Speed = Annotated[float, Field(ge=0.5, le=2)]
+
+
 class ModelSettings(Settings):
     conditioning: Literal["example", "label"] = "example"
     hidden_size: PositiveInt = 1024
@@ -59,3 +62,25 @@ class LossSettings(Settings):
     weights: LossWeights = LossWeights()
     kl_midpoint: float = 7500
     kl_steepness: PositiveFloat = 0.005
+
+
+class BatchSettings(Settings):
+    size: PositiveInt = 32
+    window: Annotated[int, Field(ge=2)] = 256
+    example_frames: tuple[PositiveInt, PositiveInt] = (256, 512)
+    mirror: bool = True
+    speed_probability: Annotated[float, Field(ge=0, le=1)] = 0.1
+    speed_range: tuple[_Speed, _Speed] = (0.9, 1.1)
+    source: Literal["auto", "device", "disk"] = "auto"
+
+    @field_validator("example_frames", "speed_range")
+    @classmethod
+    def _ascending(cls, bounds: tuple[float, float]) -> tuple[float, float]:
+        if bounds[0] > bounds[1]:
+            raise ValueError("must give the smaller value first")
+        return bounds
+
+    @property
+    def longest_example(self) -> int:
+        """An example contains its window, so it is never shorter than that."""
+        return max(self.window, self.example_frames[1])

@@ -1,6 +1,7 @@
 """Normalisation statistics, gathered from training takes."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float
@@ -21,18 +22,22 @@ class Statistics(NamedTuple):
     output_deviation: Float[Array, " pose"]
 
 
+@dataclass(frozen=True, eq=False)
 class Moments:
-    """A running mean and variance per channel, which takes one block of rows at a time."""
+    """The mean and variance of each channel over some rows. Adding two gives those of all their rows."""
 
-    def __init__(self) -> None:
-        self.count = 0
-        self.mean, self.variance = np.zeros(1), np.zeros(1)
+    count: int = 0
+    mean: Float[np.ndarray, " channels"] = field(default_factory=lambda: np.zeros(1))
+    variance: Float[np.ndarray, " channels"] = field(default_factory=lambda: np.zeros(1))
 
-    def add(self, rows: Float[np.ndarray, "rows channels"]) -> None:
-        self.count += len(rows)
-        share, shift = len(rows) / self.count, rows.mean(axis=0, dtype=float) - self.mean
-        self.variance = (1 - share) * (self.variance + share * shift**2) + share * rows.var(axis=0, dtype=float)
-        self.mean = self.mean + share * shift
+    @classmethod
+    def of(cls, rows: Float[np.ndarray, "rows channels"]) -> Self:
+        return cls(len(rows), rows.mean(axis=0, dtype=float), rows.var(axis=0, dtype=float))
+
+    def __add__(self, other: Self) -> Self:
+        share, shift = other.count / (self.count + other.count), other.mean - self.mean
+        variance = (1 - share) * (self.variance + share * shift**2) + share * other.variance
+        return type(self)(self.count + other.count, self.mean + share * shift, variance)
 
     def pooled_deviation(self, channels: slice = slice(None)) -> Float[np.ndarray, " channels"]:
         """The deviation of all values of these channels together, once for each channel."""
@@ -51,7 +56,7 @@ def statistics_from(speech: Moments, pose: Moments, facing: Moments, settings: M
         pose.mean,
         np.sqrt(pose.variance),
     )
-    return Statistics(*(field.astype(np.float32) for field in fields))
+    return Statistics(*(values.astype(np.float32) for values in fields))
 
 
 def _divisor(deviation: Float[np.ndarray, " channels"]) -> Float[np.ndarray, " channels"]:

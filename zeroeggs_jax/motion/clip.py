@@ -33,6 +33,9 @@ class Skeleton:
             line.append(self.parents[line[-1]])
         return line[::-1]
 
+    def scaled(self, factor: float) -> Self:
+        return replace(self, offsets=self.offsets * factor, end_sites=self.end_sites * factor)
+
     def parent_names(self) -> dict[str, str | None]:
         return {name: self.names[p] if p >= 0 else None for name, p in zip(self.names, self.parents, strict=True)}
 

@@ -140,7 +140,6 @@ def _driven_from_joint_0(clip: Clip, hips: int) -> Clip:
 def _transformed(clip: Clip, turn: Float[np.ndarray, "4"], scale: float) -> Clip:
     if scale == 1 and turn[0] == 1:
         return clip
-    skeleton = replace(clip.skeleton, offsets=clip.skeleton.offsets * scale, end_sites=clip.skeleton.end_sites * scale)
     translations, wxyz = clip.translations * scale, clip.rotations.copy()
     translations[:, 0], wxyz[:, 0] = rotations.rotate(turn, translations[:, 0]), rotations.multiply(turn, wxyz[:, 0])
-    return Clip(skeleton, clip.fps, translations, wxyz)
+    return Clip(clip.skeleton.scaled(scale), clip.fps, translations, wxyz)

@@ -122,3 +122,14 @@ def continuous_signs(wxyz: Float[Array, "frames *batch 4"]) -> Float[Array, "fra
     flipped = xp.sum(wxyz[1:] * wxyz[:-1], axis=-1, keepdims=True) < 0
     odd = xp.cumulative_sum(xp.astype(flipped, xp.int32), axis=0, include_initial=True) % 2 == 1
     return xp.where(odd, -wxyz, wxyz)
+
+
+def between(start: Float[Array, "*#batch 3"], end: Float[Array, "*#batch 3"]) -> Float[Array, "*batch 4"]:
+    """The smallest turn that takes one direction to another."""
+    xp = namespace(start, end)
+    start, end = xp.broadcast_arrays(unit(start), unit(end))
+    real = 1 + xp.sum(start * end, axis=-1, keepdims=True)
+    x, y, z = xp.unstack(start, axis=-1)
+    across = xp.where((xp.abs(x) > xp.abs(z))[..., None], xp.stack([-y, x, 0 * x], -1), xp.stack([0 * x, -z, y], -1))
+    # Opposite directions are half a turn apart about any axis across them.
+    return unit(xp.concat([real, xp.where(real < 1e-7, across, xp.cross(start, end))], axis=-1))

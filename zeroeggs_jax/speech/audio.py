@@ -12,10 +12,8 @@ from zeroeggs_jax.errors import UserError
 
 SAMPLE_RATE = 16_000
 MAX_HOURS = 4
-AUDIO_SUFFIXES = frozenset(
-    {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".m4a", ".aac", ".wma", ".caf"}
-    | {".mp4", ".mov", ".mkv", ".webm"}
-)
+VIDEO_SUFFIXES = {".mp4", ".mov", ".mkv", ".webm"}
+AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff", ".m4a", ".aac", ".wma", *VIDEO_SUFFIXES}
 _BLOCK_SAMPLES = 2**16
 
 

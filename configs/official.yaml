@@ -1,0 +1,14 @@
+# zeroeggs train DATASET --out RUN --config official
+# What Ubisoft's release does where it departs from the paper. For its v2, add --set model.conditioning=label.
+# Hardware and cost: as `paper`, for a third more steps.
+model:
+  speech_kernel: 1
+  speech_normalisation: pooled
+  facing: point
+  pull_seconds: null
+batches:
+  # The release adds one copy of each take at 0.9 of its length: 0.9 of every 1.9 frames.
+  speed_probability: 0.4737
+  speed_range: [1.1111, 1.1111]
+training:
+  steps: 160000

@@ -1,0 +1,1 @@
+"""The synthetic demo corpus: a procedural humanoid performs synthetic speech in known styles."""

@@ -1,0 +1,41 @@
+"""Writing the demo corpus."""
+
+import shutil
+from pathlib import Path
+
+from data_pipeline.demo.performer import Manner, perform
+from zeroeggs_jax.files import replacing
+from zeroeggs_jax.motion.bvh_writer import write_bvh
+from zeroeggs_jax.speech.audio import read_audio
+
+FPS = 30.0
+STYLES = {
+    "Calm": Manner(hand_height=8, reach=16, energy=6, sway=1, handedness=0.1),
+    "Lively": Manner(hand_height=26, reach=30, energy=22, sway=6, handedness=0.1),
+    "Shy": Manner(hand_height=30, reach=8, energy=5, sway=3, handedness=-0.2),
+    "Grand": Manner(hand_height=42, reach=44, energy=14, sway=2, handedness=0.2),
+    "Stern": Manner(hand_height=10, reach=20, energy=24, sway=0.5, handedness=0.95),
+    "Breezy": Manner(hand_height=12, reach=38, energy=12, sway=8, handedness=-0.8),
+    "Eager": Manner(hand_height=40, reach=16, energy=17, sway=4, handedness=-0.4),
+    "Weary": Manner(hand_height=5, reach=26, energy=8, sway=5, handedness=0.5),
+    "Orator": Manner(hand_height=34, reach=36, energy=19, sway=5, handedness=0.7),
+}
+UNSEEN_STYLE = "Orator"  # Its takes are the test split.
+_TAKES_PER_STYLE = 3
+_PASSAGES = sorted((Path(__file__).parent / "speech").glob("*.opus"))
+UNHEARD_SPEECH = _PASSAGES[-1]  # No take has it.
+
+
+def write_demo_corpus(folder: Path) -> None:
+    """Takes named STYLE_N, with takes.csv. The files are the same every time."""
+    passages = [(path, read_audio(path)) for path in _PASSAGES[:-1]]
+    rows = ["name,style,speaker,split"]
+    for style, manner in STYLES.items():
+        for number in range(1, _TAKES_PER_STYLE + 1):
+            name, (audio, waveform) = f"{style}_{number}", passages[len(rows) % len(passages)]
+            write_bvh(folder / f"{name}.bvh", perform(waveform, manner, FPS, seed=len(rows)))
+            with replacing(folder / f"{name}.opus") as temporary:
+                shutil.copyfile(audio, temporary)
+            rows.append(f"{name},{style},synthetic,{'test' if style == UNSEEN_STYLE else ''}")
+    with replacing(folder / "takes.csv") as temporary:
+        temporary.write_text("\n".join(rows) + "\n", encoding="utf-8")

@@ -1,0 +1,3 @@
+from zeroeggs_jax.cli import main
+
+main()

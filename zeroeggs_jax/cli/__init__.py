@@ -1,0 +1,49 @@
+"""The `zeroeggs` program. Each command imports what it needs when it runs, so that start-up stays short."""
+
+import logging
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from zeroeggs_jax.cli import convert, demo, generate, import_official, prepare, styles, train
+from zeroeggs_jax.errors import UserError
+from zeroeggs_jax.notes import ConsoleHandler, console, log
+
+app = typer.Typer(
+    help="Speech and a short example of a style in, full-body gesture out.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _command in (
+    demo.demo, prepare.prepare, train.train, generate.generate, import_official.import_official, styles.styles,
+    convert.convert,
+):  # fmt: skip
+    app.command()(_command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exit status 2 is a user's mistake, and 1 means that some files of a batch failed."""
+    log.handlers, log.propagate = [ConsoleHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        app(spread_styles(sys.argv[1:] if arguments is None else arguments), prog_name="zeroeggs")
+    except UserError as error:
+        console.print(f"zeroeggs: {error}")
+        sys.exit(2)
+    except OSError as error:
+        where = error.filename2 or error.filename or "A file"
+        console.print(f"zeroeggs: {where}: {error.strerror or error}. Check the path, its permissions and the free space.")
+        sys.exit(2)
+
+
+def spread_styles(arguments: Sequence[str]) -> list[str]:
+    """Let `--style A B` mean `--style A --style B`."""
+    spread: list[str] = []
+    for argument in arguments:
+        if spread[-2:-1] == ["--style"] and not argument.startswith("-"):
+            spread.append("--style")
+        spread.append(argument)
+    return spread

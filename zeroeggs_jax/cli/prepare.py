@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from zeroeggs_jax.cli.common import ConfigOption, SetOption
+from zeroeggs_jax.notes import log
+
+
+def prepare(
+    corpus: Annotated[Path, typer.Argument(help="A folder of NAME.bvh files with their audio, or ZEGGS's clean/.")],
+    out: Annotated[Path, typer.Option(metavar="DATASET", help="The folder to build the dataset in.")],
+    fps: Annotated[float | None, typer.Option(help="The dataset's rate. By default, the corpus's own.")] = None,
+    config: ConfigOption = "paper",
+    overrides: SetOption = None,
+) -> None:
+    """Build the TFDS dataset of a corpus."""
+    from data_pipeline import builder
+    from zeroeggs_jax.config import load_config
+
+    settings = load_config(config, [*(overrides or []), *([] if fps is None else [f"dataset.fps={fps}"])]).dataset
+    if unused := [override for override in overrides or [] if not override.startswith("dataset")]:
+        log.info("A dataset does not depend on %s. Give that to `train`.", ", ".join(unused))
+    dataset = builder.prepare(corpus, out, settings)
+    for split, takes in dataset.splits.items():
+        seconds = sum(take["frames"] for take in takes) / dataset.fps
+        log.info("%s: %d take(s), %.0f s at %g fps", split, len(takes), seconds, dataset.fps)
+    if not dataset.has_audio:
+        log.info("The corpus has no audio, so it cannot train a gesture model.")
+    print(out)

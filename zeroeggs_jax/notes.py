@@ -1,0 +1,36 @@
+"""Notes and progress for the person at the terminal. They go to stderr; results go to stdout."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+log = logging.getLogger("zeroeggs")
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+Item = TypeVar("Item")
+
+
+class ConsoleHandler(logging.Handler):
+    """Prints above a live progress bar, and not through it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        console.print(record.getMessage())
+
+
+def progress_bar() -> Progress:
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    shown = console.is_terminal and log.isEnabledFor(logging.INFO)
+    return Progress(*columns, console=console, disable=not shown, transient=True, redirect_stdout=False)
+
+
+def tracked(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+    """Yield the items under a progress bar or, in a log file, with a line at every tenth of a long job."""
+    with progress_bar() as bar:
+        task = bar.add_task(description, total=total)
+        for done, item in enumerate(items, start=1):
+            yield item
+            bar.advance(task)
+            if bar.disable and total >= 40 and done % (total // 10) == 0:
+                log.info("%s: %d of %d", description, done, total)

@@ -1,0 +1,62 @@
+"""Joining a cluster, and the few things that its hosts must agree on outside the step."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from zeroeggs_jax.errors import UserError
+
+
+
+def join_cluster(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
+    """Join at `HOST:PORT`, or with "auto" by what Slurm, Open MPI or the TPU pod says. Call it before any array."""
+    if coordinator is None:
+        if processes is not None or process_id is not None:
+            raise UserError("--processes and --process-id need --coordinator HOST:PORT.")
+        return
+    # The service would swallow SIGTERM, on which the trainer saves.
+    jax.config.update("jax_enable_preemption_service", False)
+    if coordinator == "auto":
+        try:
+            jax.distributed.initialize()
+        except ValueError:
+            raise UserError("--coordinator auto found no cluster. Give HOST:PORT, --processes and --process-id.") from None
+        return
+    host, _, port = coordinator.rpartition(":")
+    if not host or not port.isdigit() or processes is None or process_id is None or not 0 <= process_id < processes:
+        raise UserError("Give --coordinator HOST:PORT with --processes N, and a --process-id from 0 to N - 1.")
+    # It listens on the address given, and not on every interface.
+    jax.distributed.initialize(
+        coordinator, processes, process_id, coordinator_bind_address=coordinator, cluster_detection_method="deactivate"
+    )
+
+
+def is_first_host() -> bool:
+    return jax.process_index() == 0
+
+
+def on_first_host(action: Callable[[], None]) -> None:
+    """Run something on the first host alone. If it is refused there, every host stops."""
+    refusal = None
+    if is_first_host():
+        try:
+            action()
+        except (UserError, OSError) as error:
+            refusal = error
+    if from_first_host(np.int32(refusal is not None)):
+        raise refusal or UserError("The first host has stopped the run. Its message gives the cause.")
+
+
+def from_first_host(tree: Any) -> Any:
+    """The first host's arrays, on every host. The others pass arrays of the same shapes."""
+    return multihost_utils.broadcast_one_to_all(tree) if jax.process_count() > 1 else tree
+
+
+def require_agreement(digest: str) -> None:
+    if jax.process_count() > 1:
+        everyones = multihost_utils.process_allgather(np.frombuffer(digest.encode(), np.uint8))
+        if (everyones != everyones[0]).any():
+            raise UserError("The hosts have different datasets or configurations. Give all of them the same.")

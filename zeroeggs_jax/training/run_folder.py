@@ -1,0 +1,99 @@
+"""A run's folder: its identity, its lock and its checkpoint."""
+
+import math
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from filelock import FileLock, Timeout
+
+from zeroeggs_jax import storage
+from zeroeggs_jax.errors import UserError
+from zeroeggs_jax.files import write_json
+
+FORMAT_VERSION = 1
+RUN_DESCRIPTION = "run.json"
+
+
+class Checkpoint(NamedTuple):
+    step: Any
+    best_loss: Any
+    state: Any
+
+
+@dataclass(frozen=True)
+class RunIdentity:
+    """Flat settings and input fingerprints. A resumed run must match, except in the `adjustable` ones."""
+
+    values: dict[str, Any]
+    adjustable: Collection[str]
+
+    def differences(self, stored: dict[str, Any]) -> list[str]:
+        compared = [key for key in self.values if key in stored and key not in self.adjustable]
+        return [f"{key} was {stored[key]} and is now {self.values[key]}" for key in compared if stored[key] != self.values[key]]
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._checkpoint = path / "checkpoint" / "checkpoint.json"
+
+    @contextmanager
+    def claimed(self, identity: RunIdentity) -> Iterator[None]:
+        """Hold the folder against other trainers. The system drops the lock when a process dies."""
+        self.require_match(identity)
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise UserError(f"Another trainer is using {self.path}. Stop it, or choose another --out.") from None
+        try:
+            write_json(self.path / RUN_DESCRIPTION, {"format_version": FORMAT_VERSION, "settings": identity.values})
+            yield
+        finally:
+            lock.release()
+
+    def require_match(self, identity: RunIdentity) -> None:
+        description = self.path / RUN_DESCRIPTION
+        if not description.exists():
+            if taken := [name for name in ("model", "best", "checkpoint", "metrics.jsonl") if (self.path / name).exists()]:
+                raise UserError(f"{self.path} is no training run, but already has '{taken[0]}'. Choose another --out.")
+        elif self._checkpoint.exists():
+            stored = storage.read_description(description, FORMAT_VERSION)["settings"]
+            if differences := identity.differences(stored):
+                raise UserError(
+                    f"{self} cannot resume: {'; '.join(differences)}. Repeat the original command, or start "
+                    f"a new run with another --out (and --init {self}/model to keep what it has learnt)."
+                )
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def restore(self, template: Any) -> Checkpoint | None:
+        """The latest checkpoint, with its state in the structure of `template`."""
+        if not self._checkpoint.exists():
+            return None
+        description = storage.read_description(self._checkpoint, FORMAT_VERSION)
+        stored = storage.load_arrays(self._checkpoint, description)
+        expected = _by_name(template)
+        for name, leaf in expected.items():
+            if name not in stored or np.shape(stored[name]) != leaf.shape:
+                raise UserError(f"{self._checkpoint} does not fit this model at {name}. Start a new run with --init.")
+        state = jax.tree.unflatten(jax.tree.structure(template), [np.asarray(stored[name]) for name in expected])
+        best = description["best_loss"]
+        return Checkpoint(description["step"], math.inf if best is None else best, state)
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        best = checkpoint.best_loss if math.isfinite(checkpoint.best_loss) else None
+        description = {"format_version": FORMAT_VERSION, "step": checkpoint.step, "best_loss": best}
+        storage.save(self._checkpoint, description, _by_name(checkpoint.state))
+
+
+def _by_name(state: Any) -> dict[str, Any]:
+    leaves = jax.tree.leaves_with_path(state)
+    return {jax.tree_util.keystr(path, simple=True, separator="-"): leaf for path, leaf in leaves}

@@ -1,0 +1,31 @@
+"""The optimiser's and the trainer's settings. The defaults are the paper's."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from zeroeggs_jax.layers import Precision
+from zeroeggs_jax.settings import Settings
+
+
+class TrainingSettings(Settings):
+    steps: PositiveInt = 120_000
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    optimiser: Literal["radam", "adam"] = "radam"
+    learning_rate: PositiveFloat = 1e-4
+    epsilon: PositiveFloat = 1e-5
+    decay: Annotated[float, Field(gt=0, le=1)] = 0.995
+    decay_every: PositiveInt = 1000
+    warmup_steps: NonNegativeInt = 0
+    reference_batch: PositiveInt | None = None
+    clip_norm: PositiveFloat | None = None
+    precision: Precision = "float32"
+    accumulation: PositiveInt = 1
+    rematerialise: bool = False
+    log_every: PositiveInt = 100
+    checkpoint_every: PositiveInt = 2000
+    validation_batches: PositiveInt = 8
+
+    def pace(self, batch_size: int) -> float:
+        """How many steps of the schedules one step counts for. With a reference batch, they count examples."""
+        return batch_size / self.reference_batch if self.reference_batch else 1.0
