@@ -67,8 +67,8 @@ def gesture_data(dataset: Dataset, config: Config, initial: GestureModel | None 
     return GestureData(model, WindowFeed(table, batches, labels, config.training.seed), _validation(dataset, config, model))
 
 
-def require_fit(model: GestureModel, dataset: Dataset) -> None:
-    if dataset.fps != model.fps:
+def require_fit(model: GestureModel, dataset: Dataset, any_rate: bool = False) -> None:
+    if dataset.fps != model.fps and not any_rate:
         raise UserError(
             f"The model runs at {model.fps:g} fps and {dataset.folder} has {dataset.fps:g}. "
             f"Prepare it with --fps {model.fps:g}."

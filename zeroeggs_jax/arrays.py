@@ -24,3 +24,8 @@ def interpolate_rows(table: Any, positions: Any) -> Any:
     above = xp.minimum(below + 1, len(table) - 1)
     share = xp.astype(positions - below, table.dtype)[(..., *[None] * (table.ndim - 1))]
     return table[below] + share * (table[above] - table[below])
+
+
+def blocks(count: int, size: int = 512) -> list[slice]:
+    """Slices that cover `count` rows, so that temporaries stay in the cache however long the input is."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

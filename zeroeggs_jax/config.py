@@ -4,15 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-import yaml
 from pydantic import Field, ValidationError
 
 from zeroeggs_jax.errors import UserError, suggest
-from zeroeggs_jax.files import read_text
 from zeroeggs_jax.gesture.settings import BatchSettings, LossSettings, ModelSettings
 from zeroeggs_jax.motion.rig import RigSettings
 from zeroeggs_jax.settings import Settings
 from zeroeggs_jax.training.settings import TrainingSettings
+from zeroeggs_jax.yaml_files import parse_yaml, read_yaml_mapping
 
 _Share = Annotated[float, Field(gt=0, lt=1)]
 
@@ -51,7 +50,7 @@ def read_settings(source: str | Path, overrides: Sequence[str] = ()) -> dict[str
         key, equals, text = override.partition("=")
         if not equals:
             raise UserError(f"--set {override}: write KEY=VALUE, such as training.steps=1000.")
-        values = merged(values, {key.strip(): _parse(text, f"--set {override}")})
+        values = merged(values, {key.strip(): parse_yaml(text, f"--set {override}")})
     return values
 
 
@@ -104,31 +103,3 @@ def _read_file(source: str, folder: Path, extended_by: tuple[Path, ...]) -> dict
     values = read_yaml_mapping(path)
     base = values.pop("extends", None)
     return merged(_read_file(str(base), path.parent, (*extended_by, path.resolve())) if base else {}, values)
-
-
-def read_yaml_mapping(path: Path) -> dict[Any, Any]:
-    values = _parse(read_text(path, max_megabytes=1), path) or {}
-    if not isinstance(values, dict):
-        raise UserError(f"{path} must hold `key: value` lines, with a space after each colon.")
-    return values
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, where PyYAML would silently keep the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
-            if key.value in keys[:index]:
-                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
-        return super().construct_mapping(node, deep)
-
-
-def _parse(text: str, source: str | Path) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{source}{line}: {error.problem}. Mend the YAML there; indent with spaces.") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise UserError(f"{source} is not YAML: {' '.join(str(error).split())}") from None

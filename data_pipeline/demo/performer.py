@@ -63,16 +63,16 @@ def perform(waveform: Float[np.ndarray, " samples"], manner: Manner, fps: float,
         turns[:, [joint(side + name) for name in ("UpLeg", "Leg", "Foot")], 0] = -0.2, 0.4, -0.2
     hips = np.stack([lean, _HIPS_HEIGHT - 0.03 * lean**2, np.zeros_like(lean)], axis=-1)
     clip = rigid_clip(skeleton, fps, hips, rotations.from_rotation_vector(turns))
+    level = np.array([[1.0, 0, 0, 0]])
 
     for side, sign, wander in (("Left", 1, drift[0]), ("Right", -1, drift[1])):
         beat = manner.energy * min(1, 1 - sign * manner.handedness) * stroke
         held = np.array([sign * manner.reach, manner.hand_height, 27])
         hand = hips + held + wander + np.outer(beat, [0.35 * sign, 0.85, 0.4])
         arm, leg = (Limb(*(joint(side + name) for name, _ in chain)) for chain in (_ARM[1:], _LEG[:3]))
-        clip = reach(clip, arm, hand, np.zeros((1, 3)))
+        reach(clip, arm, hand, level, hinge=np.zeros((1, 3)))
         clip.rotations[:, arm.end] = rotations.about_axis(2, 0.025 * sign * beat)
-        clip = reach(clip, leg, np.tile([13.0 * sign, _ANKLE_HEIGHT, 0], (len(clip), 1)), np.zeros((1, 3)))
-        clip.rotations[:, leg.end] = rotations.inverse(clip.world_transform(leg.middle)[1])
+        reach(clip, leg, np.array([[13.0 * sign, _ANKLE_HEIGHT, 0]]), level, hinge=np.array([[1.0, 0, 0]]))
     return clip
 
 

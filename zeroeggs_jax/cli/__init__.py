@@ -25,7 +25,7 @@ for _command in (
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Exit status 2 is a user's mistake, and 1 means that some files of a batch failed."""
+    """A user's mistake gives one message and exit status 2."""
     log.handlers, log.propagate = [ConsoleHandler()], False
     log.setLevel(logging.INFO)
     try:

@@ -1,5 +1,6 @@
 """Options and set-up that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,6 +10,13 @@ ConfigOption = Annotated[
 ]
 SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting, such as batches.size=64.")
+]
+FpsOption = Annotated[float | None, typer.Option("--fps", min=1, max=1000, help="The frame rate to write.")]
+RetargetOption = Annotated[
+    Path | None, typer.Option("--retarget", metavar="SKELETON.bvh", help="Put the result on this file's skeleton.")
+]
+MappingOption = Annotated[
+    Path | None, typer.Option("--mapping", metavar="YAML", help="Names joints that retargeting cannot infer.")
 ]
 _CACHE_BYTES = 2**30
 

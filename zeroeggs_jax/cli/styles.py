@@ -1,1 +1,27 @@
-def styles() -> None: ...
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from zeroeggs_jax.cli.common import keep_compilations
+
+
+def styles(
+    model: Annotated[Path, typer.Argument(help="A model that takes style examples.")],
+    dataset: Annotated[Path, typer.Argument(help="A folder made by `prepare`, on the model's skeleton.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets the map, the components and a vector per style.")],
+) -> None:
+    """Map a model's style space: its principal components, and what each does to the motion."""
+    from data_pipeline.dataset import Dataset
+    from data_pipeline.gesture_data import require_fit
+    from zeroeggs_jax.gesture.model import load_model
+    from zeroeggs_jax.gesture.style_report import write_report
+    from zeroeggs_jax.gesture.style_survey import survey
+    from zeroeggs_jax.notes import tracked
+
+    keep_compilations()
+    loaded, prepared = load_model(model), Dataset(dataset)
+    require_fit(loaded, prepared, any_rate=True)
+    takes = ((take.style or take.name, take.clip) for split in prepared.splits for take in prepared.takes(split))
+    count = sum(map(len, prepared.splits.values()))
+    print(write_report(out, loaded, survey(loaded, tracked(takes, "Encoding takes", count))))

@@ -41,8 +41,8 @@ class GestureModel:
     named_styles: dict[str, StyleDistribution] = field(default_factory=dict)
     origin: dict[str, Any] = field(default_factory=dict)  # How it was made, for people to read.
 
-    def network(self, precision: Precision = "float32", *, pull: bool = False) -> GestureNetwork:
-        dynamics = Dynamics(self.fps, self.settings.facing, precision, self.settings.pull_seconds if pull else None)
+    def network(self, precision: Precision = "float32", pull_seconds: float | None = None) -> GestureNetwork:
+        dynamics = Dynamics(self.fps, self.settings.facing, precision, pull_seconds)
         return GestureNetwork(self.settings, dynamics, len(self.labels))
 
     def digest(self, part: str | None = None) -> str:

@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Bool, Float
 
+from zeroeggs_jax.arrays import blocks
 from zeroeggs_jax.files import replacing
 from zeroeggs_jax.motion import rotations
 from zeroeggs_jax.motion.clip import Clip, Skeleton
-
-_BLOCK_FRAMES = 512
 
 
 def write_bvh(path: str | Path, clip: Clip) -> None:
@@ -24,8 +23,7 @@ def write_bvh(path: str | Path, clip: Clip) -> None:
         file.writelines(f"{line}\n" for line in _hierarchy(clip.skeleton, translated))
         file.write(f"MOTION\nFrames: {len(clip)}\nFrame Time: {1 / clip.fps:.9f}\n")
         degrees = np.zeros((1, len(clip.skeleton), 3))
-        for start in range(0, len(clip), _BLOCK_FRAMES):
-            block = clip[start : start + _BLOCK_FRAMES]
+        for block in map(clip.__getitem__, blocks(len(clip))):
             degrees = _continuous_degrees(block.rotations, degrees[-1])
             values = np.concatenate([block.translations, degrees], axis=-1).reshape(len(block), -1)[:, written]
             file.write(row * len(block) % tuple(values.ravel().tolist()))

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Float
 
-from zeroeggs_jax.arrays import interpolate_rows
+from zeroeggs_jax.arrays import blocks, interpolate_rows
 from zeroeggs_jax.motion import rotations
 from zeroeggs_jax.motion.kinematics import Transforms, forward_kinematics
 
@@ -32,6 +32,10 @@ class Skeleton:
         while self.parents[line[-1]] >= 0:
             line.append(self.parents[line[-1]])
         return line[::-1]
+
+    def with_offsets(self, translations: Float[np.ndarray, "joints 3"]) -> Self:
+        """With these local translations as its offsets; joint 0's stays zero."""
+        return replace(self, offsets=np.concatenate([np.zeros((1, 3)), translations[1:]]))
 
     def scaled(self, factor: float) -> Self:
         return replace(self, offsets=self.offsets * factor, end_sites=self.end_sites * factor)
@@ -76,7 +80,10 @@ class Clip:
         return np.moveaxis(position, -1, 0), np.moveaxis(axes, -1, 0)
 
     def world_positions(self) -> Float[np.ndarray, "frames joints 3"]:
-        return self.world()[0]
+        positions = np.empty_like(self.translations)
+        for block in blocks(len(self)):
+            positions[block] = self[block].world()[0]
+        return positions
 
     def world_transform(self, joint: int) -> tuple[Float[np.ndarray, "frames 3"], Float[np.ndarray, "frames 4"]]:
         """One joint's world position and rotation, at the cost of its ancestors alone."""
@@ -86,15 +93,19 @@ class Clip:
             wxyz = rotations.multiply(wxyz, self.rotations[:, link])
         return position, wxyz
 
-    def resampled(self, fps: float) -> Self:
-        """The same motion at another rate, in round(fps * seconds) frames."""
+    def resampled(self, fps: float, frames: int | None = None) -> Self:
+        """The same motion at another rate, in round(fps * seconds) frames unless their number is given."""
         if fps == self.fps:
             return self
-        positions = np.minimum(np.arange(max(1, round(self.seconds * fps))) * self.fps / fps, len(self) - 1)
-        below = positions.astype(int)
-        above = np.minimum(below + 1, len(self) - 1)
-        turned = rotations.slerp(self.rotations[below], self.rotations[above], (positions - below)[:, None])
-        return replace(self, fps=fps, translations=interpolate_rows(self.translations, positions), rotations=turned)
+        frames = frames or max(1, round(self.seconds * fps))
+        positions = np.minimum(np.arange(frames) * self.fps / fps, len(self) - 1)
+        translations, wxyz = (np.empty((frames, *x.shape[1:]), x.dtype) for x in (self.translations, self.rotations))
+        for block in blocks(frames):
+            below = positions[block].astype(int)
+            above, share = np.minimum(below + 1, len(self) - 1), (positions[block] - below)[:, None]
+            translations[block] = interpolate_rows(self.translations, positions[block])
+            wxyz[block] = rotations.slerp(self.rotations[below], self.rotations[above], share)
+        return replace(self, fps=fps, translations=translations, rotations=wxyz)
 
     def in_joint_order(self, other: Skeleton) -> Self:
         """This clip with its joints listed as in another skeleton that has the same hierarchy."""

@@ -90,17 +90,21 @@ def facing_target(clip: Clip, rig: Rig, facing: Facing) -> Float[np.ndarray, "3"
     return np.median(_ground_root(clip, rig).position + _GAZE_DISTANCE * gaze, axis=0).astype(np.float32)
 
 
-def joint_transforms(
-    pose: Float[Array, "*frames pose"], root: Root
-) -> tuple[Float[Array, "*frames 3"], Float[Array, "*frames joints 4"]]:
-    """Joint 0's world position, and every joint's rotation with joint 0's in world space."""
-    xp, joints = namespace(pose), (pose.shape[-1] - 6) // 15
+def rigid_channels(joints: int) -> np.ndarray:
+    """The channels that pose a skeleton of fixed bones: joint 0's position, then every joint's two axes."""
     layout = PoseLayout.of(joints)
-    two_axes = pose[..., layout.two_axes].reshape(-1, joints, 2, 3)
-    axes = xp.moveaxis(complete_axes(xp.moveaxis(two_axes, 0, -1)), -1, 0)
-    wxyz = rotations.from_axes(axes).reshape(*pose.shape[:-1], joints, 4)
+    return np.r_[layout.positions.start : layout.positions.start + 3, layout.two_axes]
+
+
+def joint_transforms(
+    rigid: Float[Array, "*frames channels"], root: Root
+) -> tuple[Float[Array, "*frames 3"], Float[Array, "*frames joints 4"]]:
+    """From the `rigid_channels`: joint 0's world position, and each joint's rotation (joint 0's in world space)."""
+    xp, joints = namespace(rigid), rigid.shape[-1] // 6
+    two_axes = xp.moveaxis(rigid[..., 3:].reshape(-1, joints, 2, 3), 0, -1)
+    wxyz = rotations.from_axes(xp.moveaxis(complete_axes(two_axes), -1, 0)).reshape(*rigid.shape[:-1], joints, 4)
     first = rotations.multiply(root.rotation, wxyz[..., 0, :])
-    position = root.position + rotations.rotate(root.rotation, pose[..., layout.positions][..., :3])
+    position = root.position + rotations.rotate(root.rotation, rigid[..., :3])
     return position, xp.concat([first[..., None, :], wxyz[..., 1:, :]], axis=-2)
 
 

@@ -75,14 +75,14 @@ def infer_rig(clips: Sequence[Clip], settings: RigSettings | None = None) -> Rig
     roles = find_roles(sample.skeleton, settings.model_dump(include={"hips", "chest", "head"}), settings.pairs)
     positions, axes = sample.world()
     top = roles.chest if roles.head is None else roles.head
-    up = settings.up or _nearest_axis((positions[:, top] - positions[:, roles.hips]).mean(axis=0))
+    up = settings.up or nearest_axis((positions[:, top] - positions[:, roles.hips]).mean(axis=0))
     forward = np.cross(_leftwards(positions, sample.skeleton, roles), _AXES[up])
 
     def forward_of(joint: int, named: Axis | None) -> Vector:
         mean = np.einsum("fac,fc->a", axes[:, joint], rotations.unit(forward))
         if named or not mean.any():
             return _AXES[named or "z"]
-        nearest, direction = _AXES[_nearest_axis(mean)], rotations.unit(mean)
+        nearest, direction = _AXES[nearest_axis(mean)], rotations.unit(mean)
         return nearest if direction @ nearest > np.cos(np.radians(_SNAP_DEGREES)) else tuple(direction.tolist())
 
     hips_forward = forward_of(roles.hips, settings.hips_forward)
@@ -99,7 +99,7 @@ def sample_frames(clips: Sequence[Clip], count: int = 2000) -> Clip:
     return replace(clips[0], translations=translations, rotations=wxyz)
 
 
-def _nearest_axis(direction: Float[np.ndarray, "3"]) -> Axis:
+def nearest_axis(direction: Float[np.ndarray, "3"]) -> Axis:
     return max(_AXES, key=lambda name: (direction @ _AXES[name], name == "y"))
 
 

@@ -1,6 +1,5 @@
 """Inverse kinematics for an arm or a leg."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,8 @@ from jaxtyping import Float
 
 from zeroeggs_jax.motion import rotations
 from zeroeggs_jax.motion.clip import Clip
+
+_STRAIGHT = 0.15  # The sine of a bend.
 
 
 class Limb(NamedTuple):
@@ -18,22 +19,34 @@ class Limb(NamedTuple):
     end: int
 
 
-def reach(clip: Clip, limb: Limb, target: Float[np.ndarray, "frames 3"], hinge: Float[np.ndarray, "#frames 3"]) -> Clip:
-    """Bend and swing a limb so that its end is at the target, or as near as it can be, and turned as before.
+def reach(
+    clip: Clip,
+    limb: Limb,
+    target: Float[np.ndarray, "#frames 3"],
+    end: Float[np.ndarray, "#frames 4"],
+    hinge: Float[np.ndarray, "#frames 3"],
+) -> None:
+    """Bend and swing a limb in place, so that its end is at the target (or as near as it can be) and turned to `end`.
 
-    The limb keeps its plane of bending. `hinge`, in world space, is the axis that it bends about where it is straight.
+    The limb keeps its plane of bending, and bends about `hinge` where it is straight. All three are in world space.
     """
-    (top, upper), (knee, middle), (tip, end) = (clip.world_transform(joint) for joint in limb)
+    (top, upper), (knee, middle), (tip, _) = (clip.world_transform(joint) for joint in limb)
     first, second, wanted = knee - top, tip - knee, target - top
     a, b, c = (np.linalg.norm(vector, axis=-1, keepdims=True) for vector in (first, second, wanted))
     normal = np.cross(first, second) / (a * b)
-    axis = rotations.unit(normal + 0.02 * hinge)
-    bend_now = np.arctan2(np.sum(normal * axis, -1, keepdims=True), np.sum(first * second, -1, keepdims=True) / (a * b))
-    bend = rotations.from_rotation_vector(axis * (np.arccos(np.clip((c**2 - a**2 - b**2) / (2 * a * b), -1, 1)) - bend_now))
+    # The plane of a nearly straight limb is noise, and the hinge takes over.
+    axis = rotations.unit(normal + hinge * np.maximum(0, _STRAIGHT - _dot(normal, hinge)))
+    # Turned by t about the axis, first . second is fixed + in_plane * cos(t + now).
+    fixed = _dot(first, axis) * _dot(second, axis)
+    cosine, sine = _dot(first, second) - fixed, _dot(np.cross(first, second), axis)
+    wanted_cosine = np.clip(((c**2 - a**2 - b**2) / 2 - fixed) / np.hypot(cosine, sine), -1, 1)
+    bend = rotations.from_rotation_vector(axis * (np.arccos(wanted_cosine) - np.arctan2(sine, cosine)))
     swing = rotations.between(first + rotations.rotate(bend, second), wanted)
     turned = (rotations.multiply(swing, upper), rotations.multiply(rotations.multiply(swing, bend), middle), end)
-    clip = replace(clip, rotations=clip.rotations.copy())
     for joint, wxyz in zip(limb, turned, strict=True):
         _, above = clip.world_transform(clip.skeleton.parents[joint])
         clip.rotations[:, joint] = rotations.multiply(rotations.inverse(above), wxyz)
-    return clip
+
+
+def _dot(a: Float[np.ndarray, "#frames 3"], b: Float[np.ndarray, "#frames 3"]) -> Float[np.ndarray, "frames 1"]:
+    return np.sum(a * b, axis=-1, keepdims=True)

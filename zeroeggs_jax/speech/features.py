@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from numpy.lib.stride_tricks import sliding_window_view
 
-from zeroeggs_jax.arrays import interpolate_rows
+from zeroeggs_jax.arrays import blocks, interpolate_rows
 from zeroeggs_jax.speech.audio import SAMPLE_RATE
 from zeroeggs_jax.speech.loudness import levelling_gain
 
@@ -15,7 +15,6 @@ SPEECH_CHANNELS = MEL_BANDS + 1
 WINDOW = 800
 HOP = 200
 _FLOOR = 1e-5 / WINDOW
-_BLOCK_ROWS = 512
 
 
 @cache
@@ -47,15 +46,19 @@ def row_positions(frames: np.ndarray, fps: float) -> Float[np.ndarray, " frames"
 
 
 def spectrogram_rows(
-    padded: Float[np.ndarray, " samples"], filters: Float[np.ndarray, "bands bins"], gain: float
+    padded: Float[np.ndarray, " samples"], filters: Float[np.ndarray, "bands bins"], gain: float | Float[np.ndarray, " rows"]
 ) -> Float[np.ndarray, "rows speech"]:
     """Features of every whole window, one hop apart."""
     windows = sliding_window_view(padded, WINDOW)[::HOP]
-    taper = np.hanning(WINDOW) * gain / WINDOW
+    taper = np.hanning(WINDOW) / WINDOW
+    bands_of, bins = np.nonzero(filters)
+    weights, band_starts = filters[bands_of, bins], np.searchsorted(bands_of, np.arange(MEL_BANDS))
     rows = np.empty((len(windows), SPEECH_CHANNELS), np.float32)
-    for start in range(0, len(windows), _BLOCK_ROWS):
-        block = slice(start, start + _BLOCK_ROWS)
-        mel = np.abs(np.fft.rfft(windows[block] * taper)) @ filters.T
+    gains = np.broadcast_to(gain, len(windows))[:, None]
+    for block in blocks(len(windows)):
+        # A sum over the few bins of each band. BLAS would wake threads that compete with the model's.
+        magnitudes = np.abs(np.fft.rfft(windows[block] * taper))
+        mel = np.add.reduceat(magnitudes[:, bins] * weights, band_starts, axis=1) * gains[block]
         bands = (1 - np.log10(np.maximum(mel, _FLOOR)) / np.log10(_FLOOR)) * np.log(10) / 20
         rows[block, :MEL_BANDS], rows[block, MEL_BANDS] = bands, np.linalg.norm(np.exp(bands), axis=1)
     return rows

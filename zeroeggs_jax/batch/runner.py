@@ -1,0 +1,123 @@
+"""Running a batch: decoding, the model and writing overlap, and one bad file does not stop the rest."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from zeroeggs_jax.batch.items import Item
+from zeroeggs_jax.batch.ledger import Ledger
+from zeroeggs_jax.errors import UserError
+from zeroeggs_jax.export.formats import FORMATS
+from zeroeggs_jax.files import file_digest, json_digest
+from zeroeggs_jax.gesture.engine import Job
+from zeroeggs_jax.gesture.generator import Generator, Ticket
+from zeroeggs_jax.gesture.style_terms import as_terms
+from zeroeggs_jax.notes import tracked
+from zeroeggs_jax.speech.audio import estimated_seconds
+from zeroeggs_jax.threads import map_ahead, worker_count
+
+
+@dataclass
+class Summary:
+    made: int = 0
+    current: int = 0
+    frames: int = 0
+    failures: dict[Item, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class _Order:
+    item: Item
+    recipe: str
+    missing: list[Path]
+
+
+@dataclass(eq=False)
+class BatchRun:
+    generator: Generator
+    out: Path
+    formats: Sequence[str]
+    settings_digest: str  # Of all that shapes a result besides its request: the model, the options and our version.
+    summary: Summary = field(default_factory=Summary)
+
+    def __post_init__(self) -> None:
+        self._ledger = Ledger(self.out)
+
+    def paths(self, item: Item) -> list[Path]:
+        return [self.out / f"{item.name}.{extension}" for extension in self.formats]
+
+    def run(self, items: Sequence[Item], other_inputs: Sequence[Path]) -> Iterator[Path]:
+        """Yield every output once it is in place, those that already were included."""
+        self._protect_inputs(items, other_inputs)
+        orders = [order for item in items if (order := self._order(item))]
+        for order in orders:
+            yield from (path for path in self.paths(order.item) if path not in order.missing)
+        todo = [order for order in orders if order.missing]
+        self.summary.current = len(orders) - len(todo)
+        if not todo:
+            return
+        # With the longest first, the slots all run out of work at about the same time.
+        todo.sort(key=lambda order: -estimated_seconds(order.item.audio))
+        workers = max(1, worker_count() // 2)
+        jobs = filter(None, map_ahead(self._decode, todo, workers, ahead=2 * workers))
+        for job in tracked(map_ahead(self._write, self.generator.engine.run(jobs), workers), "Generating", len(todo)):
+            order: _Order = job.tag.tag
+            if order.item not in self.summary.failures:
+                self.summary.made += 1
+                self.summary.frames += len(job.speech)
+                yield from order.missing
+
+    def _protect_inputs(self, items: Sequence[Item], other_inputs: Sequence[Path]) -> None:
+        inputs = {path.resolve() for path in other_inputs}
+        for item in items:
+            first_pose = [] if item.request.first_pose is None else [item.request.first_pose]
+            terms = as_terms(item.request.style, self.generator.model.labels) + (first_pose and as_terms(first_pose, ()))
+            inputs |= {item.audio.resolve(), *(term.source.resolve() for term in terms if isinstance(term.source, Path))}
+        for item in items:
+            for path in filter(Path.exists, self.paths(item)):
+                captured = path.resolve() == item.audio.with_suffix(".bvh").resolve() and not self._ledger.is_ours(path)
+                if captured or path.resolve() in inputs:
+                    what = "the captured motion of its audio" if captured else "one of the inputs"
+                    raise UserError(f"The output {path} would replace {what}. Choose another --out.")
+
+    def _order(self, item: Item) -> _Order | None:
+        with self._failure_noted(item):
+            track, opening = self.generator.cast(item.request)
+            cast = hashlib.sha256()
+            for array in jax.tree.leaves((track.first, track.changes, opening.start, opening.skeleton.to_json())):
+                cast.update(np.asarray(array).tobytes())
+            recipe = json_digest([self.settings_digest, file_digest(item.audio), cast.hexdigest()])
+            missing = [path for path in self.paths(item) if not self._ledger.is_current(path, recipe)]
+            return _Order(item, recipe, missing)
+        return None
+
+    def _decode(self, order: _Order) -> Job[Ticket] | None:
+        with self._failure_noted(order.item, stale=order.missing):
+            return self.generator.job(order, order.item.request)
+        return None
+
+    def _write(self, job: Job[Ticket]) -> Job[Ticket]:
+        order: _Order = job.tag.tag
+        with self._failure_noted(order.item, stale=order.missing):
+            clip = self.generator.finish(job)
+            for path in order.missing:
+                writer = partial(FORMATS[path.suffix[1:]], clip=clip, audio=order.item.audio, title=path.stem)
+                self._ledger.write(path, order.recipe, writer)
+        return job
+
+    @contextmanager
+    def _failure_noted(self, item: Item, stale: Sequence[Path] = ()) -> Iterator[None]:
+        """Stale outputs are those known to come from other inputs. A mistyped path proves nothing, and costs none."""
+        try:
+            yield
+        except (UserError, OSError) as error:
+            cause = f"{error.filename2 or error.filename}: {error.strerror}." if isinstance(error, OSError) else str(error)
+            self.summary.failures[item] = cause
+            for path in stale:
+                self._ledger.discard(path)

@@ -1,0 +1,1 @@
+"""Writing clips for people and for other programs."""

@@ -1,0 +1,83 @@
+"""Generation as a pure function: a fixed number of frames for a fixed number of slots, with carried state."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Bool, Float
+
+from zeroeggs_jax.arrays import Array as AnyArray
+from zeroeggs_jax.gesture.model import GestureModel
+from zeroeggs_jax.gesture.network import GestureNetwork, Params, Start
+from zeroeggs_jax.gesture.recurrence import DecoderState, FoldedDecoder, Map, poses_from, roll_out
+from zeroeggs_jax.gesture.statistics import Statistics
+from zeroeggs_jax.motion.features import joint_transforms, rigid_channels
+
+
+class Weights(NamedTuple):
+    """A model's arrays, folded for generation."""
+
+    params: Params
+    statistics: Statistics
+    decoder: FoldedDecoder
+    to_rigid: Map  # To the pose channels that are written out.
+
+
+class ChunkInputs(NamedTuple):
+    """For frames n + 1 to n + C of each slot."""
+
+    speech: Float[AnyArray, "slots frames_and_reach speech"]  # With `speech_reach` more frames at each end.
+    style: Float[AnyArray, "slots frames_and_one style"]  # From frame n.
+    fresh: Bool[AnyArray, " slots"]  # Where n is 0, and the slot's state is made anew from `start`.
+    start: Start
+
+
+class ChunkOutputs(NamedTuple):
+    """In standard space."""
+
+    position: Float[AnyArray, "slots frames 3"]  # Of joint 0.
+    rotations: Float[AnyArray, "slots frames joints 4"]
+
+
+def fold_weights(model: GestureModel, network: GestureNetwork) -> Weights:
+    decoder = _fold(network, {"decoder": model.params["decoder"]}, model.statistics)
+    channels = rigid_channels(len(model.skeleton))
+    to_rigid = Map(*(np.asarray(array)[channels] for array in decoder.to_pose))
+    params = {name: model.params[name] for name in ("speech_encoder", "state_initialiser")}
+    weights: Weights = jax.device_put(Weights(params, model.statistics, decoder, to_rigid))
+    return weights
+
+
+def empty_state(hidden_size: int, slots: int) -> DecoderState:
+    sizes = [hidden_size * multiple for multiple in (1, 1, 3, 3, 4)]
+    return DecoderState(*(np.zeros((size, slots), np.float32) for size in (*sizes, 3, 4)))
+
+
+def generate_chunk(
+    network: GestureNetwork, weights: Weights, state: DecoderState, inputs: ChunkInputs
+) -> tuple[DecoderState, ChunkOutputs]:
+    """Pure and jittable, with `network` static. No slot affects another."""
+    apply = partial(network.apply, {"params": weights.params}, weights.statistics)
+
+    def begin_fresh_slots() -> DecoderState:
+        begun = apply(weights.decoder, inputs.start, inputs.style[:, 0], method="begin")
+        return DecoderState(*(jnp.where(inputs.fresh[None], new, old) for new, old in zip(begun, state, strict=True)))
+
+    state = jax.lax.cond(inputs.fresh.any(), begin_fresh_slots, lambda: state)
+    speech: Array = apply(inputs.speech, method="encode_speech")
+    state, tops, root = roll_out(
+        weights.decoder, network.dynamics, state, speech, inputs.style[:, 1:], inputs.start.facing_target
+    )
+    return state, ChunkOutputs(*joint_transforms(poses_from(weights.to_rigid, tops, network.dynamics.precision), root))
+
+
+jitted_chunk = jax.jit(generate_chunk, static_argnums=0)
+
+
+@partial(jax.jit, static_argnums=0)
+def _fold(network: GestureNetwork, params: Params, statistics: Statistics) -> FoldedDecoder:
+    decoder: FoldedDecoder = network.apply({"params": params}, statistics, method="fold")
+    return decoder._replace(matrices={name: m.astype(network.dynamics.precision) for name, m in decoder.matrices.items()})
