@@ -79,7 +79,9 @@ def _build(splits: dict[str, list[Part]], settings: DatasetSettings, fingerprint
     folder = out / f"build-{fingerprint}"
     shutil.rmtree(folder, ignore_errors=True)
     builder = GestureCorpus(splits, reader, folder)
-    config = tfds.download.DownloadConfig(try_download_gcs=False, min_shard_size=_SHARD_BYTES // 2, max_shard_size=_SHARD_BYTES)
+    config = tfds.download.DownloadConfig(
+        try_download_gcs=False, min_shard_size=_SHARD_BYTES // 2, max_shard_size=_SHARD_BYTES
+    )
     try:
         tfds.disable_progress_bar()
         with contextlib.redirect_stdout(io.StringIO()):

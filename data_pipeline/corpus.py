@@ -68,9 +68,13 @@ def _paired_takes(folder: Path) -> dict[str, TakeFiles]:
         log.info("Skipped %d mirrored or resampled copies: training makes its own.", len(copies))
     keys = [key for key in motions if key not in copies]
     if sounds and (silent := [motions[key][0].name for key in keys if key not in sounds]):
-        raise UserError(f"{folder}: there is no audio for {list_some(silent)}. Add a file of the same stem, or move it out.")
+        raise UserError(
+            f"{folder}: there is no audio for {list_some(silent)}. Add a file of the same stem, or move it out."
+        )
     if orphans := [paths[0].name for key, paths in sounds.items() if key not in motions and key not in copies]:
-        raise UserError(f"{folder}: there is no .bvh for {list_some(orphans)}. Add one of the same stem, or move it out.")
+        raise UserError(
+            f"{folder}: there is no .bvh for {list_some(orphans)}. Add one of the same stem, or move it out."
+        )
     takes = {}
     for key in keys:
         motion = _only(motions[key])
@@ -100,7 +104,9 @@ def _described(takes: dict[str, TakeFiles], path: Path) -> list[TakeFiles]:
         if key not in takes and original_of(key) in takes:
             continue
         if key not in takes:
-            raise row.error(f"there is no take '{row['name']}'. {suggest(row['name'], (t.name for t in takes.values()))}")
+            raise row.error(
+                f"there is no take '{row['name']}'. {suggest(row['name'], (t.name for t in takes.values()))}"
+            )
         style, speaker = styles[row["style"].casefold()], speakers[row["speaker"].casefold()]
         take = replace(takes[key], style=style, speaker=speaker, split=_split_of(row))
         if described.setdefault(key, take) != take:

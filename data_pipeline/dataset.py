@@ -86,4 +86,6 @@ class Dataset:
         translations[:, translated] = example["translations"].reshape(frames, len(translated), 3)
         skeleton = replace(self.skeleton, offsets=example["offsets"].astype(float))
         name, style, speaker = (example[label].decode() for label in ("name", "style", "speaker"))
-        return Take(name, style, speaker, Clip(skeleton, self.fps, translations, example["rotations"]), example["waveform"])
+        return Take(
+            name, style, speaker, Clip(skeleton, self.fps, translations, example["rotations"]), example["waveform"]
+        )

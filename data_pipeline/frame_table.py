@@ -77,7 +77,7 @@ class FrameTable:
     def read_into(self, first: int, rows: Float[np.ndarray, "rows width"]) -> None:
         """A plain read, where a memory map would count the whole file towards the process's memory."""
         with self.path.open("rb") as file:
-            file.seek(4 * int(first) * self.width)
+            file.seek(4 * first * self.width)
             file.readinto(rows.data)
 
 
@@ -101,11 +101,17 @@ def cache_folder(dataset: Dataset) -> Path:
 
 def _open(index: Path, dataset: Dataset) -> FrameTable:
     stored = read_json(index)
-    moments = {name: Moments(count, np.array(mean), np.array(var)) for name, (count, mean, var) in stored["moments"].items()}
-    return FrameTable(index.with_suffix(".f32"), len(dataset.skeleton), [Span(*span) for span in stored["spans"]], moments)
+    moments = {
+        name: Moments(count, np.array(mean), np.array(var)) for name, (count, mean, var) in stored["moments"].items()
+    }
+    return FrameTable(
+        index.with_suffix(".f32"), len(dataset.skeleton), [Span(*span) for span in stored["spans"]], moments
+    )
 
 
-def _derive(dataset: Dataset, split: str, rig: Rig, facing: Facing, mirror: Mirror | None, path: Path) -> dict[str, Any]:
+def _derive(
+    dataset: Dataset, split: str, rig: Rig, facing: Facing, mirror: Mirror | None, path: Path
+) -> dict[str, Any]:
     filters = mel_filters()
 
     def describe(take: Take, clip: Clip, speech: np.ndarray, mirrored: bool) -> tuple[Span, np.ndarray, list[Moments]]:

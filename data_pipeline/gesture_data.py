@@ -51,12 +51,16 @@ def gesture_data(dataset: Dataset, config: Config, initial: GestureModel | None 
     rig = initial.rig if initial else infer_rig(sample, config.rig)
     _describe_rig(rig, dataset)
     standard = [rig.to_standard(clip) for clip in sample]
-    table = frame_table(dataset, "train", rig, config.model.facing, fit_mirror(standard, rig) if batches.mirror else None)
+    table = frame_table(
+        dataset, "train", rig, config.model.facing, fit_mirror(standard, rig) if batches.mirror else None
+    )
     _require_windows(table, batches.window)
     labels = _labels(table, config, initial)
     if initial:
         origin = {key: value for key, value in initial.origin.items() if key in ("official_release", "licence")}
-        model = replace(initial, settings=config.model, labels=labels, example_frames=batches.longest_example, origin=origin)
+        model = replace(
+            initial, settings=config.model, labels=labels, example_frames=batches.longest_example, origin=origin
+        )
     else:
         statistics = statistics_from(**table.moments, settings=config.model)
         start = neutral_start(statistics, config.model.facing)
@@ -64,7 +68,9 @@ def gesture_data(dataset: Dataset, config: Config, initial: GestureModel | None 
             config.model, standard[0].skeleton, rig, dataset.fps, statistics, mel_filters(), start,
             batches.longest_example, labels, params={},
         )  # fmt: skip
-    return GestureData(model, WindowFeed(table, batches, labels, config.training.seed), _validation(dataset, config, model))
+    return GestureData(
+        model, WindowFeed(table, batches, labels, config.training.seed), _validation(dataset, config, model)
+    )
 
 
 def require_fit(model: GestureModel, dataset: Dataset, any_rate: bool = False) -> None:
@@ -78,7 +84,9 @@ def require_fit(model: GestureModel, dataset: Dataset, any_rate: bool = False) -
     if not difference and skeleton.names != model.skeleton.names:
         difference = "it lists its joints in another order"
     if difference := difference or build_difference(skeleton, model.skeleton):
-        raise UserError(f"{dataset.folder} is not on the model's skeleton: {difference}. Retarget its takes with `convert`.")
+        raise UserError(
+            f"{dataset.folder} is not on the model's skeleton: {difference}. Retarget its takes with `convert`."
+        )
 
 
 def _sampled_clips(dataset: Dataset) -> list[Clip]:
@@ -125,7 +133,9 @@ def _validation(dataset: Dataset, config: Config, model: GestureModel) -> Window
     by_label = config.model.conditioning == "label"
     spans = [s for s in table.spans if s.frames >= config.batches.window and (s.style in model.labels or not by_label)]
     if not spans:
-        log.info("No validation take %sis as long as a window: training will not validate.", "of a known style " * by_label)
+        log.info(
+            "No validation take %sis as long as a window: training will not validate.", "of a known style " * by_label
+        )
         return None
     settings = config.batches.model_copy(update={"speed_probability": 0.0, "source": "disk"})
     return WindowFeed(replace(table, spans=spans), settings, model.labels, seed=0)

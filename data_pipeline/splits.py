@@ -36,7 +36,9 @@ def assign_splits(takes: list[TakeFiles], settings: DatasetSettings) -> dict[str
             parts["train"] = fixed + [Part(take) for take in free if take not in spared]
             parts["validation"] = [Part(take) for take in spared]
         else:
-            log.info("Too few takes to hold any out whole: the last %.0f%% of each is held out.", 100 * settings.tail_share)
+            log.info(
+                "Too few takes to hold any out whole: the last %.0f%% of each is held out.", 100 * settings.tail_share
+            )
             parts["train"] = fixed + [Part(take, end=1 - settings.tail_share) for take in free]
             parts["validation"] = [Part(take, start=1 - settings.tail_share) for take in free]
     return {split: members for split, members in parts.items() if members}
@@ -49,7 +51,10 @@ def _spare_takes(free: list[TakeFiles], training: list[TakeFiles], share: float)
     left, versions = Counter(take.style for take in training), Counter(original_of(take.name) for take in training)
     spared: list[TakeFiles] = []
     for take in sorted(free, key=lambda take: json_digest(take.name)):
-        if len(spared) < max(1, round(share * len(training))) and left[take.style] > 1 == versions[original_of(take.name)]:
+        if (
+            len(spared) < max(1, round(share * len(training)))
+            and left[take.style] > 1 == versions[original_of(take.name)]
+        ):
             spared.append(take)
             left[take.style] -= 1
     return spared

@@ -50,7 +50,9 @@ class WindowFeed:
         starts = self._frames - window + 1
         span = random.choice(len(starts), size, p=starts / starts.sum())
         last = self._frames[span] - 1
-        speed = np.where(random.random(size) < settings.speed_probability, random.uniform(*settings.speed_range, size), 1)
+        speed = np.where(
+            random.random(size) < settings.speed_probability, random.uniform(*settings.speed_range, size), 1
+        )
         speed = np.minimum(speed, last / (window - 1))
         reach = np.minimum(np.ceil((window - 1) * speed), last).astype(int)
         start = random.integers(0, last - reach, endpoint=True)
@@ -83,7 +85,7 @@ class WindowFeed:
         most = math.ceil(self.settings.longest_example * max(1, self.settings.speed_range[1])) + 2
         excerpts = np.zeros((len(plan.row), most, self.table.width), np.float32)
         for excerpt, lowest, highest in zip(excerpts, plan.lowest_row, plan.highest_row, strict=True):
-            self.table.read_into(lowest, excerpt[: highest - lowest + 1])
+            self.table.read_into(int(lowest), excerpt[: highest - lowest + 1])
         return plan, excerpts
 
     def assemble(self, resident: Any, drawn: tuple[Plan, Any]) -> Batch:
@@ -108,7 +110,9 @@ class WindowFeed:
         pose, speech, root = split_columns(cut(jnp.arange(self.settings.window)[None]))
         example = split_columns(cut(jnp.arange(self.settings.longest_example)[None] - plan.lead[:, None])).pose
         root = Root(root.position, unit(root.rotation))
-        return Batch(speech, pose * pace, root, plan.facing_target, example * pace, plan.example_length, plan.label, plan.keys)
+        return Batch(
+            speech, pose * pace, root, plan.facing_target, example * pace, plan.example_length, plan.label, plan.keys
+        )
 
     def batch(self, step: int) -> Batch:
         """A step's whole batch, for use outside the trainer."""

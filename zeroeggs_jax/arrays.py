@@ -8,7 +8,7 @@ import numpy as np
 if TYPE_CHECKING:
     Array: TypeAlias = Any  # Which of the two comes out follows what goes in; a union cannot say so.
 else:
-    Array = np.ndarray | jax.Array
+    Array = np.ndarray | np.generic | jax.Array
 
 
 def namespace(*arrays: Any) -> Any:

@@ -62,7 +62,9 @@ def validated(values: dict[str, Any], source: str | Path) -> Config:
         key = ".".join(map(str, first["loc"]))
         if first["type"] != "extra_forbidden":
             cause = first["msg"].removeprefix("Value error, ")
-            raise UserError(f"Configuration {source}: {key} is {first['input']!r}. {cause[0].upper()}{cause[1:]}.") from None
+            raise UserError(
+                f"Configuration {source}: {key} is {first['input']!r}. {cause[0].upper()}{cause[1:]}."
+            ) from None
         known = dict(flattened(Config().model_dump()))
         elsewhere = [name for name in known if name.endswith(f".{first['loc'][-1]}")]
         sections = {name.rsplit(".", 1)[0] for name in known}

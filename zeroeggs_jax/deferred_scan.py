@@ -18,6 +18,7 @@ from jax import Array
 
 from zeroeggs_jax.layers import Precision, product
 
+_STRETCH_FRAMES = 64
 Carry = TypeVar("Carry")
 Multiply = Callable[[str, Array], Array]
 Step = Callable[[Multiply, Any, Carry, Any], tuple[Carry, Any]]
@@ -34,8 +35,26 @@ def deferred_scan(
     return result
 
 
+def in_stretches(
+    run: Callable[[Carry, Array], tuple[Carry, Any]], carry: Carry, frames: Array, rematerialise: bool
+) -> Any:
+    """The outputs of `run(carry, frames)`, made a stretch at a time so that the backward pass needs less memory.
+
+    It then stacks cotangents for one stretch only. With `rematerialise` it keeps activations for one only, too.
+    """
+    count = -(-len(frames) // _STRETCH_FRAMES)
+    run = jax.checkpoint(run) if rematerialise else run
+    if count == 1:
+        return run(carry, frames)[1]
+    padded = jnp.pad(frames, [(0, -len(frames) % count), *[(0, 0)] * (frames.ndim - 1)])
+    _, outputs = jax.lax.scan(run, carry, padded.reshape(count, -1, *frames.shape[1:]))
+    return jax.tree.map(lambda stacked: stacked.reshape(-1, *stacked.shape[2:])[: len(frames)], outputs)
+
+
 @partial(jax.custom_vjp, nondiff_argnums=(0, 1))
-def _scan(step: Step[Any], precision: Precision, matrices: dict[str, Array], constants: Any, carry: Any, frames: Any) -> Any:
+def _scan(
+    step: Step[Any], precision: Precision, matrices: dict[str, Array], constants: Any, carry: Any, frames: Any
+) -> Any:
     cast = {name: matrix.astype(precision) for name, matrix in matrices.items()}
 
     def multiply(name: str, x: Array) -> Array:
@@ -74,15 +93,18 @@ def _scan_forward(
 def _scan_backward(_step: Step[Any], precision: Precision, saved: Any, cotangents: Any) -> Any:
     pull_back, operands = saved
     by_tap, *others = pull_back(cotangents)
-    return {name: product("tbo,tbi->oi", by_tap[name], x, precision) for name, x in operands.items()}, *others
+    # The left operand gets transposed in memory, so the narrow one goes there.
+    return {
+        name: _stored_transposed(product("tbi,tbo->io", x, by_tap[name], precision)) for name, x in operands.items()
+    }, *others
 
 
 _scan.defvjp(_scan_forward, _scan_backward)
 
 
 def _stored_transposed(matrix: Array) -> Array:
-    """The barrier keeps the compiler from folding the transpose back into the product."""
-    stored: Array = jax.lax.optimization_barrier(matrix.T)
+    """The barriers keep the compiler from folding the transpose back into a product."""
+    stored: Array = jax.lax.optimization_barrier(jax.lax.optimization_barrier(matrix).T)
     return stored
 
 

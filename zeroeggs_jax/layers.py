@@ -9,14 +9,16 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float, UInt32
 
+from zeroeggs_jax.arrays import Array as AnyArray
+
 Precision = Literal["float32", "bfloat16"]
 
 
-def product(subscripts: str, left: Array, right: Array, precision: Precision) -> Array:
+def product(subscripts: str, left: AnyArray, right: AnyArray, precision: Precision) -> Array:
     """A matrix product with a float32 result. Float32 means true float32, on a GPU or TPU too."""
     if precision == "float32":
         return jnp.einsum(subscripts, left, right, precision=jax.lax.Precision.HIGHEST)
-    return _bfloat16_product(subscripts, left, right)
+    return _bfloat16_product(subscripts, jnp.asarray(left), jnp.asarray(right))
 
 
 def _bfloat16_product(subscripts: str, left: Array, right: Array) -> Array:
@@ -37,11 +39,6 @@ def _bfloat16_product(subscripts: str, left: Array, right: Array) -> Array:
     multiply = jax.custom_vjp(lambda a, b: cast_product(subscripts, a, b))
     multiply.defvjp(lambda a, b: (cast_product(subscripts, a, b), (a, b)), backward)
     return multiply(left, right)
-
-
-def row(vector: Float[Array, " channels"], like: Array) -> Array:
-    """A vector shaped to broadcast along the last axis of another array."""
-    return jax.lax.broadcast_to_rank(vector, like.ndim)
 
 
 def uniform_within(bound: float) -> nn.initializers.Initializer:
@@ -74,7 +71,7 @@ class Linear(Affine):
 
 
 class Convolution(Affine):
-    """Over frames, written as one matrix product. `margin` frames of zeros are added at each end."""
+    """Over frames, written as matrix products. `margin` frames of zeros are added at each end."""
 
     margin: int = 0
 
@@ -85,9 +82,8 @@ class Convolution(Affine):
         kept = x.shape[1] + 2 * self.margin - taps + 1
         # Whichever side is narrower is the one repeated per tap.
         if self.inputs > self.outputs:
-            by_tap = self.weight.transpose(2, 0, 1).reshape(-1, self.inputs)
-            parts = jnp.split(jnp.pad(product("bti,oi->bto", x, by_tap, precision), padding), taps, axis=-1)
-            y = sum(part[:, tap : tap + kept] for tap, part in enumerate(parts))
+            parts = (product("bti,oi->bto", x, self.weight[..., tap], precision) for tap in range(taps))
+            y = sum(jnp.pad(part, padding)[:, tap : tap + kept] for tap, part in enumerate(parts))
         else:
             padded = jnp.pad(x, padding)
             patches = jnp.concatenate([padded[:, tap : tap + kept] for tap in range(taps)], axis=-1)
@@ -96,7 +92,7 @@ class Convolution(Affine):
 
 
 def dropout(
-    x: Float[Array, "batch *shape"], rate: float, keys: UInt32[Array, "batch 2"] | None, site: int
+    x: Float[Array, "batch *shape"], rate: float, keys: UInt32[Array, "batch 2"] | None, site: int | Array
 ) -> Float[Array, "batch *shape"]:
     """Dropout with one key per example, so that it does not matter how a batch is split over devices.
 
@@ -105,7 +101,7 @@ def dropout(
     """
     if keys is None or not rate:
         return x
-    keys = _scramble(keys + jnp.uint32(site * 0x9E3779B9 % 2**32))
+    keys = _scramble(keys + jnp.uint32(site) * jnp.uint32(0x9E3779B9))
     positions = jnp.arange(math.prod(x.shape[1:]), dtype=jnp.uint32)[None]
     bits = _scramble(_scramble(positions + keys[:, :1]) ^ keys[:, 1:]).reshape(x.shape)
     return jnp.where(bits >= jnp.uint32(rate * 2**32), x / (1 - rate), 0)

@@ -1,6 +1,7 @@
 """Notes and progress for the person at the terminal. They go to stderr; results go to stdout."""
 
 import logging
+import time
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -10,6 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 log = logging.getLogger("zeroeggs")
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 Item = TypeVar("Item")
+_REPORT_SECONDS = 10
 
 
 class ConsoleHandler(logging.Handler):
@@ -26,11 +28,13 @@ def progress_bar() -> Progress:
 
 
 def tracked(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
-    """Yield the items under a progress bar or, in a log file, with a line at every tenth of a long job."""
+    """Yield the items under a progress bar or, in a log file, with a line now and then."""
+    reported = time.monotonic()
     with progress_bar() as bar:
         task = bar.add_task(description, total=total)
         for done, item in enumerate(items, start=1):
             yield item
             bar.advance(task)
-            if bar.disable and total >= 40 and done % (total // 10) == 0:
+            if bar.disable and time.monotonic() > reported + _REPORT_SECONDS:
                 log.info("%s: %d of %d", description, done, total)
+                reported = time.monotonic()

@@ -27,7 +27,9 @@ def save(description_path: Path, description: dict[str, Any], arrays: dict[str, 
     except (OSError, ValueError) as error:  # TensorStore reports a failed write as a ValueError.
         _remove(list(folder.glob(f"{name}*")))
         cause = getattr(error, "strerror", None) or str(error).partition("[")[0].strip()
-        raise UserError(f"Cannot write to {folder}: {cause}. What it held is unchanged. Free space and rerun.") from None
+        raise UserError(
+            f"Cannot write to {folder}: {cause}. What it held is unchanged. Free space and rerun."
+        ) from None
     _remove([path for path in folder.glob(ARRAYS_PATTERN) if path.name != name])
 
 

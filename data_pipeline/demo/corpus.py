@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
+
 from data_pipeline.demo.performer import Manner, perform
 from zeroeggs_jax.files import replacing
 from zeroeggs_jax.motion.bvh_writer import write_bvh
@@ -21,21 +23,33 @@ STYLES = {
     "Orator": Manner(hand_height=34, reach=36, energy=19, sway=5, handedness=0.7),
 }
 UNSEEN_STYLE = "Orator"  # Its takes are the test split.
-_TAKES_PER_STYLE = 3
+_KEPT_CLEAR = 0.5  # No mixed take comes this near to the unseen style, with every parameter scaled to 0..1.
+_TAKES_PER_STYLE = 2
+_MIXED_TAKES = 48
 _PASSAGES = sorted((Path(__file__).parent / "speech").glob("*.opus"))
 UNHEARD_SPEECH = _PASSAGES[-1]  # No take has it.
 
 
 def write_demo_corpus(folder: Path) -> None:
-    """Takes named STYLE_N, with takes.csv. The files are the same every time."""
+    """Takes named STYLE_N, with takes.csv, which also gives each take's manner. They are the same every time."""
     passages = [(path, read_audio(path)) for path in _PASSAGES[:-1]]
-    rows = ["name,style,speaker,split"]
-    for style, manner in STYLES.items():
-        for number in range(1, _TAKES_PER_STYLE + 1):
-            name, (audio, waveform) = f"{style}_{number}", passages[len(rows) % len(passages)]
-            write_bvh(folder / f"{name}.bvh", perform(waveform, manner, FPS, seed=len(rows)))
-            with replacing(folder / f"{name}.opus") as temporary:
-                shutil.copyfile(audio, temporary)
-            rows.append(f"{name},{style},synthetic,{'test' if style == UNSEEN_STYLE else ''}")
+    takes = [(style, number + 1, manner) for style, manner in STYLES.items() for number in range(_TAKES_PER_STYLE)]
+    takes += [("Mixed", number + 1, manner) for number, manner in enumerate(_mixed_manners())]
+    rows = [",".join(["name", "style", "speaker", "split", *Manner._fields])]
+    for index, (style, number, manner) in enumerate(takes):
+        name, (audio, waveform) = f"{style}_{number}", passages[index % len(passages)]
+        write_bvh(folder / f"{name}.bvh", perform(waveform, manner, FPS, seed=index))
+        with replacing(folder / f"{name}.opus") as temporary:
+            shutil.copyfile(audio, temporary)
+        rows.append(",".join([name, style, "synthetic", "test" * (style == UNSEEN_STYLE), *map(str, manner)]))
     with replacing(folder / "takes.csv") as temporary:
         temporary.write_text("\n".join(rows) + "\n", encoding="utf-8")
+
+
+def _mixed_manners() -> list[Manner]:
+    """Manners between and around the named ones. Without them a model learns eight islands, and blends jump."""
+    known, random = np.array(list(STYLES.values())), np.random.default_rng(0)
+    lowest, spread = known.min(axis=0), np.ptp(known, axis=0)
+    drawn = random.uniform(size=(4 * _MIXED_TAKES, len(lowest)))
+    apart = np.linalg.norm(drawn - (STYLES[UNSEEN_STYLE] - lowest) / spread, axis=1) > _KEPT_CLEAR
+    return [Manner(*values) for values in np.round(lowest + drawn[apart][:_MIXED_TAKES] * spread, 2).tolist()]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+from scipy.ndimage import gaussian_filter1d
 
 from zeroeggs_jax.motion import rotations
 from zeroeggs_jax.motion.clip import Clip, Skeleton
@@ -15,6 +15,7 @@ from zeroeggs_jax.speech.features import frame_count
 
 _HIPS_HEIGHT = 92.0
 _ANKLE_HEIGHT = 8.0
+_RESTING_HAND = (18, 8, 22)  # From the hips. Hands sink towards it in pauses, whatever the style.
 _LEVEL_RATE = 100
 # Name, parent and offset in centimetres, for a T pose facing +Z. The right side is the left's mirror image.
 _TRUNK = [
@@ -23,11 +24,17 @@ _TRUNK = [
 ]  # fmt: skip
 _ARM = [("Shoulder", (4, 12, 0)), ("Arm", (14, 0, 0)), ("ForeArm", (28, 0, 0)), ("Hand", (26, 0, 0))]
 _LEG = [("UpLeg", (9, -4, 0)), ("Leg", (0, -42, 0)), ("Foot", (0, -41, 0)), ("ToeBase", (0, -6, 13))]
-_TIPS = {"Head": (0, 20, 0), "LeftHand": (15, 0, 0), "RightHand": (-15, 0, 0), "LeftToeBase": (0, 0, 7), "RightToeBase": (0, 0, 7)}
+_TIPS = {
+    "Head": (0, 20, 0),
+    "LeftHand": (15, 0, 0),
+    "RightHand": (-15, 0, 0),
+    "LeftToeBase": (0, 0, 7),
+    "RightToeBase": (0, 0, 7),
+}
 
 
 class Manner(NamedTuple):
-    hand_height: float  # Centimetres above the hips at which the hands are held.
+    hand_height: float  # Centimetres above the hips at which the hands are held during a phrase.
     reach: float  # Centimetres to each side.
     energy: float  # Centimetres that a full stroke travels.
     sway: float  # Centimetres that the hips shift with a phrase.
@@ -50,7 +57,7 @@ def perform(waveform: Float[np.ndarray, " samples"], manner: Manner, fps: float,
     stroke, phrase = _rhythm(waveform, fps)
     # A little slow drift that speech does not explain, as in any real take.
     drift = gaussian_filter1d(np.random.default_rng(seed).normal(size=(3, len(stroke), 3)), fps, axis=1) * fps**0.5
-    skeleton, lean = humanoid(), -np.sign(manner.handedness) * manner.sway * phrase
+    skeleton, lean = humanoid(), -np.sign(manner.handedness) * manner.sway * (2 * phrase - 1)
     joint = skeleton.names.index
     turns = np.zeros((len(stroke), len(skeleton), 3))
     turns[:, joint("Hips"), 2] = 0.008 * lean
@@ -68,7 +75,13 @@ def perform(waveform: Float[np.ndarray, " samples"], manner: Manner, fps: float,
     for side, sign, wander in (("Left", 1, drift[0]), ("Right", -1, drift[1])):
         beat = manner.energy * min(1, 1 - sign * manner.handedness) * stroke
         held = np.array([sign * manner.reach, manner.hand_height, 27])
-        hand = hips + held + wander + np.outer(beat, [0.35 * sign, 0.85, 0.4])
+        hand = (
+            hips
+            + held
+            + np.outer(1 - phrase, np.multiply(_RESTING_HAND, [sign, 1, 1]) - held)
+            + wander
+            + np.outer(beat, [0.35 * sign, 0.85, 0.4])
+        )
         arm, leg = (Limb(*(joint(side + name) for name, _ in chain)) for chain in (_ARM[1:], _LEG[:3]))
         reach(clip, arm, hand, level, hinge=np.zeros((1, 3)))
         clip.rotations[:, arm.end] = rotations.about_axis(2, 0.025 * sign * beat)
@@ -79,15 +92,14 @@ def perform(waveform: Float[np.ndarray, " samples"], manner: Manner, fps: float,
 def _rhythm(
     waveform: Float[np.ndarray, " samples"], fps: float
 ) -> tuple[Float[np.ndarray, " frames"], Float[np.ndarray, " frames"]]:
-    """Per frame: a bump up to about 1 on each stress, and a slow swell from -1 in pauses to 1 in phrases."""
+    """Per frame: a bump of about 1 on each stress, and a slow swell from 0 in pauses to 1 in phrases."""
     step = SAMPLE_RATE // _LEVEL_RATE
     power = np.add.reduceat(waveform.astype(float) ** 2, np.arange(0, len(waveform), step))
-    level = np.sqrt(gaussian_filter1d(power, 0.04 * _LEVEL_RATE))
+    level = np.sqrt(gaussian_filter1d(power, 0.03 * _LEVEL_RATE))
     level /= np.percentile(level, 97) + 1e-9
-    stressed = (level == maximum_filter1d(level, int(0.6 * _LEVEL_RATE) + 1)) & (level > 0.5)
-    width = 0.12 * _LEVEL_RATE
-    stroke = gaussian_filter1d(np.minimum(level, 1.1) * stressed, width) * width * np.sqrt(2 * np.pi)
-    phrase = 2 * gaussian_filter1d(np.minimum(level / 0.5, 1), 0.3 * _LEVEL_RATE) - 1
+    stroke = np.tanh(4 * gaussian_filter1d(np.maximum(level - 0.5, 0), 0.11 * _LEVEL_RATE))
+    phrase = np.minimum(1.15 * gaussian_filter1d(np.minimum(level / 0.15, 1), 0.22 * _LEVEL_RATE), 1)
+    phrase = gaussian_filter1d(phrase, 0.08 * _LEVEL_RATE)
     at = np.arange(frame_count(len(waveform), fps)) * _LEVEL_RATE / fps
     return np.interp(at, np.arange(len(level)), stroke), np.interp(at, np.arange(len(level)), phrase)
 
@@ -97,12 +109,14 @@ def measure(clip: Clip) -> Manner:
     positions, joint = clip.world_positions(), clip.skeleton.names.index
     hips = positions[:, joint("Hips")]
     left, right = (positions[:, joint(name)] - hips for name in ("LeftHand", "RightHand"))
-    left_speed, right_speed = (np.linalg.norm(np.diff(hand, axis=0), axis=-1).mean() * clip.fps for hand in (left, right))
+    left_speed, right_speed = (
+        np.linalg.norm(np.diff(hand, axis=0), axis=-1).mean() * clip.fps for hand in (left, right)
+    )
     feet = positions[:, [joint("LeftFoot"), joint("RightFoot")]]
     across = rotations.unit(feet[:, 0] - feet[:, 1])
     return Manner(
-        hand_height=float(np.percentile(left[:, 1] + right[:, 1], 10) / 2),
-        reach=float(np.percentile(np.sum((left - right) * across, axis=-1), 10) / 2),
+        hand_height=float(np.median(left[:, 1] + right[:, 1]) / 2),
+        reach=float(np.median(np.sum((left - right) * across, axis=-1)) / 2),
         energy=float(max(left_speed, right_speed)),
         sway=float(np.sum((hips - feet.mean(axis=1)) * across, axis=-1).std()),
         handedness=float((right_speed - left_speed) / max(left_speed, right_speed)),

@@ -28,7 +28,9 @@ def items_from_paths(paths: Sequence[Path], template: Request, is_output: Callab
         files, base = [path], path.parent
         if path.is_dir():
             base = path
-            files = [file for file in visible_files(path) if file.suffix.lower() in AUDIO_SUFFIXES and not is_output(file)]
+            files = [
+                file for file in visible_files(path) if file.suffix.lower() in AUDIO_SUFFIXES and not is_output(file)
+            ]
             if not files:
                 raise UserError(f"{path} has no audio files. It may hold {', '.join(sorted(AUDIO_SUFFIXES))}.")
         for file in files:
@@ -71,7 +73,12 @@ def with_distinct_names(items: list[Item]) -> list[Item]:
 
 def is_inside_folder(name: str) -> bool:
     path = PurePosixPath(name)
-    return bool(path.name) and not path.is_absolute() and ":" not in name and not any(p.startswith(".") for p in path.parts)
+    return (
+        bool(path.name)
+        and not path.is_absolute()
+        and ":" not in name
+        and not any(p.startswith(".") for p in path.parts)
+    )
 
 
 def _all_free(names: list[str], taken: set[str]) -> bool:

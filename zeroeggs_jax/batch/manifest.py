@@ -49,7 +49,9 @@ def _item(row: Row, template: Request, style_names: Collection[str]) -> Item:
     if PurePosixPath(name).suffix.lower()[1:] in FORMATS:
         name = name.rpartition(".")[0]
     if name and not is_inside_folder(name):
-        raise row.error(f"the name '{name}' is no plain path inside the output folder. Leave out '..', ':' and leading dots.")
+        raise row.error(
+            f"the name '{name}' is no plain path inside the output folder. Leave out '..', ':' and leading dots."
+        )
     return Item(PurePosixPath(name).as_posix() if name else audio.stem, audio, replace(template, **changes), bool(name))
 
 
@@ -63,7 +65,9 @@ def _numbers(row: Row) -> dict[str, Any]:
         # The official temperature divides the deviation, and ours multiplies it.
         official = "base_path" in row.cells and "file_name" in row.cells
         if temperature < 0 or (official and temperature == 0):
-            raise row.error(f"temperature is '{row['temperature']}'. Write a number {'above' if official else 'from'} 0.")
+            raise row.error(
+                f"temperature is '{row['temperature']}'. Write a number {'above' if official else 'from'} 0."
+            )
         numbers["temperature"] = 1 / temperature if official else temperature
     return numbers
 

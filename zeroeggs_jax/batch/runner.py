@@ -77,8 +77,13 @@ class BatchRun:
         inputs = {path.resolve() for path in other_inputs}
         for item in items:
             first_pose = [] if item.request.first_pose is None else [item.request.first_pose]
-            terms = as_terms(item.request.style, self.generator.model.labels) + (first_pose and as_terms(first_pose, ()))
-            inputs |= {item.audio.resolve(), *(term.source.resolve() for term in terms if isinstance(term.source, Path))}
+            terms = as_terms(item.request.style, self.generator.model.labels) + (
+                first_pose and as_terms(first_pose, ())
+            )
+            inputs |= {
+                item.audio.resolve(),
+                *(term.source.resolve() for term in terms if isinstance(term.source, Path)),
+            }
         for item in items:
             for path in filter(Path.exists, self.paths(item)):
                 captured = path.resolve() == item.audio.with_suffix(".bvh").resolve() and not self._ledger.is_ours(path)
@@ -117,7 +122,9 @@ class BatchRun:
         try:
             yield
         except (UserError, OSError) as error:
-            cause = f"{error.filename2 or error.filename}: {error.strerror}." if isinstance(error, OSError) else str(error)
+            cause = (
+                f"{error.filename2 or error.filename}: {error.strerror}." if isinstance(error, OSError) else str(error)
+            )
             self.summary.failures[item] = cause
             for path in stale:
                 self._ledger.discard(path)

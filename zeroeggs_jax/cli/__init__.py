@@ -35,7 +35,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(2)
     except OSError as error:
         where = error.filename2 or error.filename or "A file"
-        console.print(f"zeroeggs: {where}: {error.strerror or error}. Check the path, its permissions and the free space.")
+        console.print(
+            f"zeroeggs: {where}: {error.strerror or error}. Check the path, its permissions and the free space."
+        )
         sys.exit(2)
 
 

@@ -10,7 +10,9 @@ from zeroeggs_jax.errors import UserError
 def convert(
     paths: Annotated[
         list[Path],
-        typer.Argument(metavar="IN.bvh... OUT", help="OUT is .bvh, .glb, .html, .mp4 or .npz. A page takes several clips."),
+        typer.Argument(
+            metavar="IN.bvh... OUT", help="OUT is .bvh, .glb, .html, .mp4 or .npz. A page takes several clips."
+        ),
     ],
     fps: FpsOption = None,
     audio: Annotated[Path | None, typer.Option(help="Speech for the page or the video.")] = None,

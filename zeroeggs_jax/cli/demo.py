@@ -13,7 +13,9 @@ _MARKER = ".zeroeggs-demo"
 
 
 def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets corpus/, model/, results/ and index.html.")] = Path("demo"),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets corpus/, model/, results/ and index.html.")] = Path(
+        "demo"
+    ),
     steps: Annotated[int | None, typer.Option(help="Train for this many steps, and not the preset's.")] = None,
 ) -> None:
     """Make a synthetic corpus, train on it, and show one speech in several styles. Needs no download."""
@@ -41,7 +43,9 @@ def demo(
     model.save(out / "model")
 
     names = (*_SHOWN, UNSEEN_STYLE)
-    requests = [Request(speech, Style(out / "corpus" / f"{name}_1.bvh", _EXAMPLE_FRAMES), temperature=0) for name in names]
+    requests = [
+        Request(speech, Style(out / "corpus" / f"{name}_1.bvh", _EXAMPLE_FRAMES), temperature=0) for name in names
+    ]
     clips = dict(Generator(model).generate_many(requests))
     for index, name in enumerate(names):
         write_bvh(out / "results" / f"{name}.bvh", clips[index])

@@ -24,12 +24,18 @@ def generate(
     model: Annotated[Path, typer.Option("--model", metavar="MODEL", help="A model folder.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets one result per audio file, under its stem.")],
     style: Annotated[list[str] | None, typer.Option("--style", metavar="STYLE", help=_STYLE_HELP)] = None,
-    manifest: Annotated[Path | None, typer.Option(metavar="CSV", help="A row per result, with its own settings.")] = None,
+    manifest: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="A row per result, with its own settings.")
+    ] = None,
     formats: Annotated[str, typer.Option("--format", help="Any of bvh,glb,html,mp4,npz.")] = "bvh",
     seed: Annotated[int, typer.Option(min=0, help="Draws the style from its distribution.")] = 0,
-    temperature: Annotated[float, typer.Option(min=0, help="Multiplies the style's deviation; 0 gives its mean.")] = 1.0,
+    temperature: Annotated[
+        float, typer.Option(min=0, help="Multiplies the style's deviation; 0 gives its mean.")
+    ] = 1.0,
     samples: Annotated[int, typer.Option(min=1, max=1000, help="Takes of each speech, with consecutive seeds.")] = 1,
-    first_pose: Annotated[str | None, typer.Option(metavar="CLIP.bvh", help="Start from this clip's first frame.")] = None,
+    first_pose: Annotated[
+        str | None, typer.Option(metavar="CLIP.bvh", help="Start from this clip's first frame.")
+    ] = None,
     fade: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long a change of style takes.")] = 1.0,
     style_space: Annotated[Path | None, typer.Option(metavar="DIR", help="A folder made by `styles`.")] = None,
     component: Annotated[

@@ -51,7 +51,9 @@ def train(
     settings = _configuration(config, [*(overrides or []), *flags], initial)
     prepared, run = Dataset(dataset), run_folder_at(out)
     values: dict[str, Any] = dict(flattened(settings.model_dump(mode="json", exclude={"dataset"})))
-    identity = RunIdentity({"dataset": prepared.fingerprint, "init": initial and initial.digest(), **values}, _ADJUSTABLE)
+    identity = RunIdentity(
+        {"dataset": prepared.fingerprint, "init": initial and initial.digest(), **values}, _ADJUSTABLE
+    )
     hosts.on_first_host(lambda: run.require_match(identity))
     data = gesture_data(prepared, settings, initial)
     task = GestureTask(data.model, settings.batches, settings.loss, settings.training, data.style_examples)

@@ -61,7 +61,9 @@ def write_glb(path: Path, clip: Clip, title: str) -> None:
         "nodes": [*nodes, {"name": "Mannequin", "mesh": 0, "skin": 0}],
         "meshes": [{"name": "Mannequin", "primitives": _primitives(mannequin, buffer)}],
         "materials": [_material(colour) for colour in COLOURS],
-        "skins": [{"name": "Armature", "joints": list(range(len(nodes))), "inverseBindMatrices": buffer.add(_unbinding(clip))}],
+        "skins": [
+            {"name": "Armature", "joints": list(range(len(nodes))), "inverseBindMatrices": buffer.add(_unbinding(clip))}
+        ],
         "animations": [{"name": title} | _animation(clip, xyzw, buffer)],
         "accessors": buffer.accessors,
         "bufferViews": buffer.views,
@@ -95,7 +97,9 @@ def _animation(clip: Clip, xyzw: Float[np.ndarray, "frames joints 4"], buffer: _
     times = buffer.add(np.arange(len(clip)) / clip.fps)
     return {
         "samplers": [{"input": times, "output": buffer.add(values)} for _, _, values in curves],
-        "channels": [{"sampler": n, "target": {"node": joint, "path": path}} for n, (joint, path, _) in enumerate(curves)],
+        "channels": [
+            {"sampler": n, "target": {"node": joint, "path": path}} for n, (joint, path, _) in enumerate(curves)
+        ],
     }
 
 
@@ -115,7 +119,9 @@ def _primitives(mannequin: Mannequin, buffer: _Buffer) -> list[dict[str, Any]]:
             "JOINTS_0": buffer.add(np.outer(joints, [1, 0, 0, 0]), "uint16", _VERTEX_DATA),
             "WEIGHTS_0": buffer.add(np.tile([1, 0, 0, 0], (len(joints), 1)), target=_VERTEX_DATA),
         }
-        indices = buffer.add(np.add.outer(np.arange(len(parts)) * len(normals), triangles).ravel(), "uint32", _INDEX_DATA)
+        indices = buffer.add(
+            np.add.outer(np.arange(len(parts)) * len(normals), triangles).ravel(), "uint32", _INDEX_DATA
+        )
         primitives.append({"attributes": attributes, "indices": indices, "material": colour})
     return primitives
 
@@ -123,8 +129,12 @@ def _primitives(mannequin: Mannequin, buffer: _Buffer) -> list[dict[str, Any]]:
 def _unit_capsule() -> tuple[Float[np.ndarray, "vertices 3"], np.ndarray, np.ndarray]:
     """Two half spheres along Y: each vertex's normal, which end it belongs to, and the triangles' corners."""
     cap = np.linspace(0, np.pi / 2 - 0.01, _CAP_RINGS)
-    latitude, longitude = np.meshgrid(np.r_[-cap[::-1], cap], np.arange(_SEGMENTS) * 2 * np.pi / _SEGMENTS, indexing="ij")
-    normals = np.stack([np.cos(latitude) * np.sin(longitude), np.sin(latitude), np.cos(latitude) * np.cos(longitude)], -1)
+    latitude, longitude = np.meshgrid(
+        np.r_[-cap[::-1], cap], np.arange(_SEGMENTS) * 2 * np.pi / _SEGMENTS, indexing="ij"
+    )
+    normals = np.stack(
+        [np.cos(latitude) * np.sin(longitude), np.sin(latitude), np.cos(latitude) * np.cos(longitude)], -1
+    )
     here = np.arange(latitude.size).reshape(latitude.shape)
     beside = np.roll(here, -1, axis=1)
     triangles = np.stack([here[:-1], beside[:-1], beside[1:], here[:-1], beside[1:], here[1:]], axis=-1)

@@ -13,7 +13,7 @@ from zeroeggs_jax.errors import UserError
 from zeroeggs_jax.motion import rotations
 from zeroeggs_jax.motion.body import fingers_of
 from zeroeggs_jax.motion.clip import Clip
-from zeroeggs_jax.motion.retarget import Character
+from zeroeggs_jax.motion.retarget import Character, with_whole_bones
 from zeroeggs_jax.motion.rig import RigSettings, infer_rig, sample_frames
 
 # The trunk, the left side, the right side, and the visor that shows where the head faces.
@@ -62,6 +62,7 @@ class Mannequin:
 
 def dress(clip: Clip) -> Mannequin:
     """The clip's units and up axis are inferred. A skeleton that is no humanoid gets a capsule per bone."""
+    clip = with_whole_bones(clip)
     character, rig = None, infer_rig([clip], RigSettings(up="y"))
     with suppress(UserError):
         character = Character.of(clip, "The clip")
@@ -82,7 +83,9 @@ def _bone_parts(clip: Clip, bones: Float[np.ndarray, "joints 3"], sides: dict[in
     return parts or [_Part(0, np.zeros(3), np.zeros(3), 0.05, _TRUNK)]
 
 
-def _body_parts(clip: Clip, character: Character, bones: Float[np.ndarray, "joints 3"], sides: dict[int, int]) -> list[_Part]:
+def _body_parts(
+    clip: Clip, character: Character, bones: Float[np.ndarray, "joints 3"], sides: dict[int, int]
+) -> list[_Part]:
     skeleton, body, parts = clip.skeleton, character.body, []
     arm = skeleton.lineage(body.arms[0].end)
     size = float(np.linalg.norm(bones[arm[arm.index(body.arms[0].upper) + 1 :]], axis=-1).sum()) / 0.55
@@ -119,7 +122,9 @@ def _body_parts(clip: Clip, character: Character, bones: Float[np.ndarray, "join
         if "thumb" not in fingers:
             shaped(limb.end, (0.02 * sign, 0, 0.01), (0.07 * sign, 0, 0.06), 0.013, colour)
     for limb, colour in zip(body.legs, (_LEFT, _RIGHT), strict=False):
-        parts.extend(_Part(a, np.zeros(3), bones[b], 0.08 * size, _TRUNK) for a, b in pairwise(between(body.hips, limb.upper)))
+        parts.extend(
+            _Part(a, np.zeros(3), bones[b], 0.08 * size, _TRUNK) for a, b in pairwise(between(body.hips, limb.upper))
+        )
         along(between(limb.upper, limb.middle), 0.066)
         along(between(limb.middle, limb.end), 0.048)
         shaped(limb.end, (0, -0.04, -0.02), (0, -0.04, 0.15), 0.04, colour)

@@ -25,7 +25,9 @@ _MAX_FPS = 30  # The page blends between frames.
 def write_page(path: str | Path, clips: Mapping[str, Clip], audio: str | Path | None = None, title: str = "") -> None:
     """`clips` maps a label to each clip."""
     if not 0 < sum(clip.seconds for clip in clips.values()) <= 60 * MAX_MINUTES:
-        raise UserError(f"A page holds up to {MAX_MINUTES} minutes of motion. Write .mp4 or .glb, or use shorter clips.")
+        raise UserError(
+            f"A page holds up to {MAX_MINUTES} minutes of motion. Write .mp4 or .glb, or use shorter clips."
+        )
     scene = {
         "colours": COLOURS,
         "figures": [_figure(label, clip) for label, clip in clips.items()],

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float
 from PIL import Image, ImageDraw
 
-from zeroeggs_jax.arrays import blocks
+from zeroeggs_jax.arrays import Array, blocks
 from zeroeggs_jax.export.mannequin import COLOURS, Mannequin, dress
 from zeroeggs_jax.export.sound import add_sound_stream, sound_frames
 from zeroeggs_jax.files import replacing
@@ -27,7 +27,10 @@ def write_mp4(path: Path, clip: Clip, audio: Path | None) -> None:
     mannequin = dress(clip.resampled(min(clip.fps, _MAX_FPS)))
     rate = Fraction(mannequin.clip.fps).limit_denominator(1001)
     sound = sound_frames(read_audio(audio)[: round(clip.seconds * SAMPLE_RATE)]) if audio else iter(())
-    with replacing(path) as temporary, av.open(str(temporary), "w", format="mp4", options={"movflags": "faststart"}) as file:
+    with (
+        replacing(path) as temporary,
+        av.open(str(temporary), "w", format="mp4", options={"movflags": "faststart"}) as file,
+    ):
         video = file.add_stream("libx264", rate, {"preset": "veryfast", "crf": "21"}, width=SIZE, height=SIZE)
         assert isinstance(video, av.VideoStream)
         video.pix_fmt = "yuv420p"
@@ -61,7 +64,9 @@ class _Camera:
         sine, cosine = np.sin(self._PITCH), np.cos(self._PITCH)
         self._axes = np.array([[1, 0, 0], [0, -cosine, sine], [0, -sine, -cosine]])
 
-    def project(self, points: Float[np.ndarray, "*points 3"]) -> tuple[np.ndarray, np.ndarray]:
+    def project(
+        self, points: Float[np.ndarray, "*points 3"]
+    ) -> tuple[Float[Array, "*points 2"], Float[Array, "*points"]]:
         """Pixels, and how many pixels a metre takes there."""
         seen = (points - self.target) @ self._axes.T
         scale = self._FOCAL / np.maximum(seen[..., 2] + self.distance, 0.05 * self.distance)
@@ -104,6 +109,8 @@ def _draw_capsule(draw: ImageDraw.ImageDraw, ends: np.ndarray, radii: np.ndarray
     ((ax, ay), (bx, by)), (a, b) = ends.tolist(), radii.tolist()
     length = max(((bx - ax) ** 2 + (by - ay) ** 2) ** 0.5, 1e-6)
     x, y = (ay - by) / length, (bx - ax) / length
-    draw.polygon([ax + a * x, ay + a * y, bx + b * x, by + b * y, bx - b * x, by - b * y, ax - a * x, ay - a * y], colour)
+    draw.polygon(
+        [ax + a * x, ay + a * y, bx + b * x, by + b * y, bx - b * x, by - b * y, ax - a * x, ay - a * y], colour
+    )
     draw.ellipse((ax - a, ay - a, ax + a, ay + a), colour)
     draw.ellipse((bx - b, by - b, bx + b, by + b), colour)

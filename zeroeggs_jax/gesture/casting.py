@@ -69,7 +69,9 @@ class Casting:
             terms = list(group)
             weights = np.array([term.weight for term in terms])
             if not 1e-6 < weights.sum() < math.inf:
-                raise UserError(f"The style weights at {seconds:g} s add up to {weights.sum():g}. Make their sum positive.")
+                raise UserError(
+                    f"The style weights at {seconds:g} s add up to {weights.sum():g}. Make their sum positive."
+                )
             samples = [s.mean + temperature * np.exp(s.log_variance / 2) * noise for s in map(self.distribution, terms)]
             blends.append((seconds, fade_seconds, (weights / weights.sum() @ np.array(samples)).astype(np.float32)))
         return StyleTrack(blends[0][2], tuple(blends[1:]))
@@ -131,7 +133,9 @@ class Casting:
     def _example_of(self, whole: Clip, frames: Frames, label: object) -> _Example:
         model, (first, end) = self.model, frames or (0, None)
         if not 0 <= first < (len(whole) if end is None else end) <= len(whole):
-            raise UserError(f"{label} has {len(whole)} frames, so {first}-{'' if end is None else end} is no range of them.")
+            raise UserError(
+                f"{label} has {len(whole)} frames, so {first}-{'' if end is None else end} is no range of them."
+            )
         clip, native = self._on_model_skeleton(whole, slice(first, end), label)
         clip = clip.resampled(model.fps)
         style = encode_clip(model, clip) if model.settings.conditioning == "example" else None
@@ -142,7 +146,9 @@ class Casting:
         ours = self.model.skeleton
         if not hierarchy_difference(whole.skeleton, ours):
             clip = self.model.rig.to_standard(whole[frames].in_joint_order(ours))
-            if np.linalg.norm(clip.skeleton.offsets - ours.offsets, axis=-1).max() <= _NATIVE_CENTIMETRES and self._is_upright(clip):
+            if np.linalg.norm(
+                clip.skeleton.offsets - ours.offsets, axis=-1
+            ).max() <= _NATIVE_CENTIMETRES and self._is_upright(clip):
                 return clip, True
         source = Character.of(whole, label, self.mapping, self.mapping.up)
         return replace(retarget(whole[frames], source, self.character), skeleton=ours), False
@@ -151,7 +157,9 @@ class Casting:
         """The model's joints in a scene with another up axis are not native."""
         roles = self.model.rig.roles
         sample = clip[:: max(1, len(clip) // 100)]
-        trunk = (sample.world_transform(roles.head or roles.chest)[0] - sample.world_transform(roles.hips)[0]).mean(axis=0)
+        trunk = (sample.world_transform(roles.head or roles.chest)[0] - sample.world_transform(roles.hips)[0]).mean(
+            axis=0
+        )
         return bool(trunk[1] >= 0.4 * np.linalg.norm(trunk))
 
 

@@ -14,7 +14,7 @@ from zeroeggs_jax.gesture.model import GestureModel
 from zeroeggs_jax.gesture.network import GestureNetwork, Params, Start
 from zeroeggs_jax.gesture.recurrence import DecoderState, FoldedDecoder, Map, poses_from, roll_out
 from zeroeggs_jax.gesture.statistics import Statistics
-from zeroeggs_jax.motion.features import joint_transforms, rigid_channels
+from zeroeggs_jax.motion.features import Root, joint_transforms, rigid_channels
 
 
 class Weights(NamedTuple):
@@ -68,10 +68,10 @@ def generate_chunk(
 
     state = jax.lax.cond(inputs.fresh.any(), begin_fresh_slots, lambda: state)
     speech: Array = apply(inputs.speech, method="encode_speech")
-    state, tops, root = roll_out(
-        weights.decoder, network.dynamics, state, speech, inputs.style[:, 1:], inputs.start.facing_target
-    )
-    return state, ChunkOutputs(*joint_transforms(poses_from(weights.to_rigid, tops, network.dynamics.precision), root))
+    speech, style = speech.swapaxes(0, 1), inputs.style[:, 1:].swapaxes(0, 1)
+    state, (tops, root) = roll_out(weights.decoder, network.dynamics, state, speech, style, inputs.start.facing_target)
+    rigid = poses_from(weights.to_rigid, tops, network.dynamics.precision).T
+    return state, ChunkOutputs(*joint_transforms(rigid, Root(*(field.swapaxes(0, 1) for field in root))))
 
 
 jitted_chunk = jax.jit(generate_chunk, static_argnums=0)
@@ -80,4 +80,6 @@ jitted_chunk = jax.jit(generate_chunk, static_argnums=0)
 @partial(jax.jit, static_argnums=0)
 def _fold(network: GestureNetwork, params: Params, statistics: Statistics) -> FoldedDecoder:
     decoder: FoldedDecoder = network.apply({"params": params}, statistics, method="fold")
-    return decoder._replace(matrices={name: m.astype(network.dynamics.precision) for name, m in decoder.matrices.items()})
+    return decoder._replace(
+        matrices={name: m.astype(network.dynamics.precision) for name, m in decoder.matrices.items()}
+    )

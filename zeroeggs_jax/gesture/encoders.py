@@ -79,11 +79,17 @@ class StyleEncoder(nn.Module):
     ) -> Float[Array, "batch frames width"]:
         batch, frames, width = x.shape
         stacked = Linear(3 * width, width, bound=(6 / (4 * width)) ** 0.5, name="attention_in")(x, self.precision)
-        query, key, value = stacked.reshape(batch, frames, 3, _HEADS, -1).transpose(2, 0, 3, 1, 4)
-        scores = product("bhqc,bhkc->bhqk", query * query.shape[-1] ** -0.5, key, self.precision)
-        weights = jax.nn.softmax(jnp.where(real[:, None, None], scores, -1e30))
-        mixed = product("bhqk,bhkc->bhqc", dropout(weights, 0.1, keys, site=5), value, self.precision)
-        return Linear(width, width, name="attention_out")(mixed.swapaxes(1, 2).reshape(x.shape), self.precision)
+        by_head = stacked.reshape(batch, frames, 3, _HEADS, -1).transpose(3, 2, 0, 1, 4)
+
+        @jax.checkpoint  # The weights are frames x frames: a head at a time, and not kept for the backward pass.
+        def head(inputs: tuple[Array, Array]) -> Array:
+            (query, key, value), index = inputs
+            scores = product("bqc,bkc->bqk", query * query.shape[-1] ** -0.5, key, self.precision)
+            weights = jax.nn.softmax(jnp.where(real[:, None], scores, -1e30))
+            return product("bqk,bkc->bqc", dropout(weights, 0.1, keys, site=8 + index), value, self.precision)
+
+        mixed = jax.lax.map(head, (by_head, jnp.arange(_HEADS))).transpose(1, 2, 0, 3).reshape(x.shape)
+        return Linear(width, width, name="attention_out")(mixed, self.precision)
 
 
 def _position_code(frames: int, width: int) -> Float[np.ndarray, "frames width"]:

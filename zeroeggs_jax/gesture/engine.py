@@ -53,7 +53,9 @@ class Engine:
         self.model, self.network, self.chunk_frames = model, network, chunk_frames
         self.weights = fold_weights(model, network)
         devices = jax.local_devices()
-        per_device = -(-slots // len(devices)) if slots else _SLOTS_PER_DEVICE.get(devices[0].platform, _SLOTS_PER_ACCELERATOR)
+        per_device = (
+            -(-slots // len(devices)) if slots else _SLOTS_PER_DEVICE.get(devices[0].platform, _SLOTS_PER_ACCELERATOR)
+        )
         self.slots = per_device * len(devices)
         self._mesh = Mesh(np.array(devices), ("slots",))
         # On a CPU, a few speeches finish sooner one after another than beside empty slots.
@@ -97,7 +99,9 @@ class Engine:
         filler = next(job for job in slots if job)
         jobs = [job or filler for job in slots]
         return ChunkInputs(
-            np.stack([job.speech.take(job.frame + np.arange(1 - reach, count + reach + 1), 0, mode="clip") for job in jobs]),
+            np.stack(
+                [job.speech.take(job.frame + np.arange(1 - reach, count + reach + 1), 0, mode="clip") for job in jobs]
+            ),
             np.stack([job.style.at((job.frame + np.arange(count + 1)) / self.model.fps) for job in jobs]),
             np.array([job.frame == 0 for job in jobs]),
             jax.tree.map(lambda *fields: np.stack(fields), *(job.start for job in jobs)),

@@ -1,7 +1,6 @@
 """The 18 loss terms: 16 absolute differences between motions, the facing term and KL."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,16 +18,13 @@ from zeroeggs_jax.motion.features import PoseLayout, Root
 from zeroeggs_jax.motion.kinematics import MovingTransforms
 
 TERM_COUNT = 18
+_DIFFERENCED = ("local_position", "local_rotation", "world_position", "world_rotation")
 _KL_RAMP_TOP = 0.2  # Where the paper cuts its sigmoid off.
 
 
-class MotionView(NamedTuple):
-    """A batch of motion in the spaces that the loss compares. Arrays are [joints, ..., batch, frames]."""
-
-    root: MovingTransforms  # As a single joint, in world space.
-    local: MovingTransforms  # Joint 0 is in world space, except for `rotation`: the raw two axes of every joint.
-    world: MovingTransforms
-    facing: Float[Array, "batch frames 3"]
+# A batch of motion as the loss compares it, under the names of the terms: `root_`, `local_` and `world_` with
+# `position`, `rotation`, `velocity` and `angular_velocity`, and `facing`. Arrays end in [frames, batch].
+MotionView = dict[str, Array]
 
 
 def view_motion(
@@ -38,15 +34,15 @@ def view_motion(
     parents: tuple[int, ...],
     dynamics: Dynamics,
 ) -> MotionView:
-    layout, channels = PoseLayout.of(len(parents)), jnp.moveaxis(pose, -1, 0)
+    layout, channels = PoseLayout.of(len(parents)), jnp.asarray(pose).T
 
     def group(rows: slice, *shape: int) -> Array:
-        return channels[rows].reshape(-1, *shape, *pose.shape[:2])
+        return channels[rows].reshape(-1, *shape, *channels.shape[1:])
 
-    root_axes = jnp.moveaxis(rotations.to_axes(root.rotation), (-2, -1), (0, 1))[None]
-    previous_axes = jnp.concatenate([root_axes[..., :1], root_axes[..., :-1]], axis=-1)
+    root_axes = jnp.transpose(rotations.to_axes(root.rotation), (2, 3, 1, 0))[None]
+    previous_axes = jnp.concatenate([root_axes[..., :1, :], root_axes[..., :-1, :]], axis=-2)
     moving_root = MovingTransforms(
-        jnp.moveaxis(root.position, -1, 0)[None],
+        jnp.asarray(root.position).T[None],
         root_axes,
         kinematics.rotate(previous_axes, group(layout.root_velocity, 3)),
         kinematics.rotate(previous_axes, group(layout.root_angular_velocity, 3)),
@@ -61,8 +57,10 @@ def view_motion(
     first = moving_root.carry(MovingTransforms(*(field[:1] for field in joints)))
     local = MovingTransforms(*(jnp.concatenate([one, field[1:]]) for one, field in zip(first, joints, strict=True)))
     facing = rotations.unit(root.towards(facing_target[:, None], dynamics.facing))
-    world = kinematics.forward_kinematics(parents, local)
-    return MotionView(moving_root, local._replace(rotation=two_axes), world, facing)
+    spaces = {"root": moving_root, "local": local, "world": kinematics.forward_kinematics(parents, local)}
+    view = {f"{space}_{name}": array for space, moving in spaces.items() for name, array in moving._asdict().items()}
+    # Local rotations are compared as the network gives them, with joint 0's still relative to the root.
+    return view | {"local_rotation": two_axes, "facing": facing.T}
 
 
 def view_both(
@@ -76,19 +74,15 @@ def loss_terms(
     predicted: MotionView, true: MotionView, style: StyleDistribution | None, fps: float
 ) -> dict[str, Float[Array, ""]]:
     """Every term by name, unweighted."""
-    errors = jax.tree.map(jnp.subtract, predicted, true)
-    terms = {}
-    for space in ("root", "local", "world"):
-        for quantity, error in getattr(errors, space)._asdict().items():
-            terms[f"{space}_{quantity}"] = _mean_absolute(error)
-            if space != "root" and quantity in ("position", "rotation"):
-                terms[f"{space}_{quantity}_delta"] = _mean_absolute(jnp.diff(error, axis=-1)) * fps
-    return terms | {"facing": _mean_absolute(errors.facing), "kl": jnp.zeros(()) if style is None else kl_divergence(style)}
+    errors = {name: predicted[name] - true[name] for name in predicted}
+    terms = {name: _mean_absolute(error) for name, error in errors.items()}
+    terms |= {f"{name}_delta": _mean_absolute(jnp.diff(errors[name], axis=-2)) * fps for name in _DIFFERENCED}
+    return terms | {"kl": jnp.zeros(()) if style is None else kl_divergence(style)}
 
 
 def position_error(predicted: MotionView, true: MotionView) -> Float[Array, ""]:
     """The mean distance between predicted and true joints, in centimetres."""
-    return jnp.linalg.norm(predicted.world.position - true.world.position, axis=1).mean()
+    return jnp.linalg.norm(predicted["world_position"] - true["world_position"], axis=1).mean()
 
 
 def kl_divergence(style: StyleDistribution) -> Float[Array, ""]:

@@ -65,7 +65,9 @@ class GestureModel:
             "rig": self.rig.to_json(),
             "skeleton": self.skeleton.to_json(),
             "statistics": _as_lists(self.statistics._asdict()),
-            "neutral_start": _as_lists({"pose": start.pose, "facing_target": start.facing_target, **start.root._asdict()}),
+            "neutral_start": _as_lists(
+                {"pose": start.pose, "facing_target": start.facing_target, **start.root._asdict()}
+            ),
             "named_styles": {name: _as_lists(style._asdict()) for name, style in self.named_styles.items()},
         }
         storage.save(Path(folder) / DESCRIPTION, description, {"params": self.params, "mel_filters": self.mel_filters})

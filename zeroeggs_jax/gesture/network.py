@@ -1,5 +1,6 @@
 """The whole ZeroEGGS network, as one Linen module."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -9,13 +10,13 @@ from jax import Array
 from jaxtyping import Float, UInt32
 
 from zeroeggs_jax.arrays import Array as AnyArray
+from zeroeggs_jax.deferred_scan import in_stretches
 from zeroeggs_jax.gesture.batch import Batch
 from zeroeggs_jax.gesture.decoder import Decoder, StateInitialiser
 from zeroeggs_jax.gesture.encoders import SpeechEncoder, StyleDistribution, StyleEncoder
 from zeroeggs_jax.gesture.recurrence import DecoderState, Dynamics, FoldedDecoder, poses_from, roll_out, start_state
 from zeroeggs_jax.gesture.settings import ModelSettings
 from zeroeggs_jax.gesture.statistics import Statistics
-from zeroeggs_jax.layers import row
 from zeroeggs_jax.motion.features import Root
 
 Params = dict[str, Any]
@@ -67,13 +68,16 @@ class GestureNetwork(nn.Module):
         start = Start(batch.pose[:, 0], Root(*(field[:, 0] for field in batch.root)), batch.facing_target)
         decoder = self.fold(statistics)
         state = self.begin(statistics, decoder, start, style)
-        _, tops, root = roll_out(decoder, self.dynamics, state, speech, style[:, None], batch.facing_target)
-        pose, root = jax.tree.map(
-            lambda first, rest: jnp.concatenate([first[:, None], rest], axis=1),
-            (start.pose, start.root),
-            (poses_from(decoder.to_pose, tops, self.dynamics.precision), root),
+        run = partial(roll_out, decoder, self.dynamics, style=style[None], facing_target=batch.facing_target)
+        tops, root = in_stretches(run, state, speech.swapaxes(0, 1), self.dynamics.rematerialise)
+        pose = jnp.concatenate(
+            [start.pose.T[:, None], poses_from(decoder.to_pose, tops, self.dynamics.precision)], axis=1
         )
-        return Prediction(pose, root, distribution)
+        root = Root(
+            *(jnp.concatenate([first[None], rest]).swapaxes(0, 1) for first, rest in zip(start.root, root, strict=True))
+        )
+        # The loss transposes the pose back, and the compiler drops both.
+        return Prediction(pose.T, root, distribution)
 
     def encode_speech(
         self,
@@ -91,7 +95,9 @@ class GestureNetwork(nn.Module):
         keys: UInt32[AnyArray, "batch 2"] | None = None,
     ) -> StyleDistribution:
         no_facing = jnp.pad(example, ((0, 0), (0, 0), (0, 3)))
-        return self.style_encoder(_normalised(no_facing, statistics.input_mean, statistics.input_deviation), length, keys)
+        return self.style_encoder(
+            _normalised(no_facing, statistics.input_mean, statistics.input_deviation), length, keys
+        )
 
     def fold(self, statistics: Statistics) -> FoldedDecoder:
         return self.decoder(statistics)
@@ -100,7 +106,9 @@ class GestureNetwork(nn.Module):
         self, statistics: Statistics, decoder: FoldedDecoder, start: Start, style: Float[AnyArray, "batch style"]
     ) -> DecoderState:
         facing = start.root.towards(start.facing_target, self.settings.facing)
-        first = _normalised(jnp.concatenate([start.pose, facing], -1), statistics.input_mean, statistics.input_deviation)
+        first = _normalised(
+            jnp.concatenate([start.pose, facing], -1), statistics.input_mean, statistics.input_deviation
+        )
         states = self.state_initialiser(jnp.concatenate([first, style], axis=-1))
         return start_state(decoder, self.dynamics, states, first[:, :-3], start.root)
 
@@ -119,7 +127,8 @@ def initial_params(network: GestureNetwork, statistics: Statistics, seed: int) -
 
 
 def _normalised(x: AnyArray, mean: AnyArray, deviation: AnyArray) -> Array:
-    return (jnp.asarray(x) - row(jnp.asarray(mean), x)) / row(jnp.asarray(deviation), x)
+    mean, deviation = (jax.lax.broadcast_to_rank(vector, x.ndim) for vector in (mean, deviation))
+    return (jnp.asarray(x) - mean) / deviation
 
 
 def _sample(distribution: StyleDistribution, keys: UInt32[AnyArray, "batch 2"]) -> Float[Array, "batch style"]:

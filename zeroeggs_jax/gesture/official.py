@@ -68,7 +68,9 @@ def import_official(data: str | Path, release: str = "v1") -> GestureModel:
     try:
         return _convert(data / "outputs" / release, data / f"processed_{release}", release)
     except KeyError as error:
-        raise UserError(f"Release {release} in {data} lacks {error}. Only the published architecture imports.") from None
+        raise UserError(
+            f"Release {release} in {data} lacks {error}. Only the published architecture imports."
+        ) from None
 
 
 def official_tensors(params: Params) -> dict[str, Any]:
@@ -128,7 +130,10 @@ def _settings_of(tensors: dict[str, np.ndarray], by_label: bool) -> ModelSetting
 
     style = {}
     if not by_label:
-        style = {"style_hidden_size": shape("style_encoder/first")[0], "style_size": shape("style_encoder/second")[0] // 2}
+        style = {
+            "style_hidden_size": shape("style_encoder/first")[0],
+            "style_size": shape("style_encoder/second")[0] // 2,
+        }
     return ModelSettings(
         conditioning="label" if by_label else "example",
         hidden_size=shape("decoder/entry")[0],

@@ -15,14 +15,15 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
+from zeroeggs_jax.arrays import Array as AnyArray
 from zeroeggs_jax.deferred_scan import Multiply, deferred_scan
 from zeroeggs_jax.layers import Precision, product
 from zeroeggs_jax.motion.features import Facing, Root
 
 
 class Map(NamedTuple):
-    weight: Float[Array, "outputs inputs"]
-    bias: Float[Array, " outputs"]
+    weight: Float[AnyArray, "_outputs _inputs"]
+    bias: Float[AnyArray, " _outputs"]
 
 
 class FoldedDecoder(NamedTuple):
@@ -43,19 +44,26 @@ class FoldedDecoder(NamedTuple):
 class DecoderState(NamedTuple):
     """All that one frame hands to the next."""
 
-    lower: Float[Array, "hidden batch"]
-    top: Float[Array, "hidden batch"]
-    lower_gates: Float[Array, "three_hidden batch"]
-    top_gates: Float[Array, "three_hidden batch"]
-    pose_drive: Float[Array, "drive batch"]
-    root_position: Float[Array, "3 batch"]
-    root_rotation: Float[Array, "4 batch"]
+    lower: Float[AnyArray, "hidden batch"]
+    top: Float[AnyArray, "hidden batch"]
+    lower_gates: Float[AnyArray, "three_hidden batch"]
+    top_gates: Float[AnyArray, "three_hidden batch"]
+    pose_drive: Float[AnyArray, "drive batch"]
+    root_position: Float[AnyArray, "3 batch"]
+    root_rotation: Float[AnyArray, "4 batch"]
 
 
 class _Constants(NamedTuple):
-    decoder: FoldedDecoder
-    facing_target: Float[Array, "batch 3"]
+    """The small arrays that the loop reads. Autodiff adds to each one's gradient on every frame."""
+
     steady_drive: Float[Array, "drive #batch"]
+    lower_bias: Float[Array, " six_hidden"]
+    top_bias: Float[Array, " seven_hidden"]
+    to_root_velocities: Map
+    drive_by_facing: Float[Array, "drive 3"]
+    facing_mean: Float[Array, "3"]
+    facing_deviation: Float[Array, "3"]
+    facing_target: Float[Array, "batch 3"]
 
 
 @dataclass(frozen=True)
@@ -93,67 +101,53 @@ def roll_out(
     decoder: FoldedDecoder,
     dynamics: Dynamics,
     state: DecoderState,
-    speech: Float[Array, "batch frames encoding"],
-    style: Float[Array, "batch #frames style"],
+    speech: Float[Array, "frames batch encoding"],
+    style: Float[Array, "#frames batch style"],
     facing_target: Float[Array, "batch 3"],
-) -> tuple[DecoderState, Float[Array, "batch frames hidden"], Root]:
-    """Run on from a state, feeding each frame to the next. Returns the top states, for `poses_from`."""
+) -> tuple[DecoderState, tuple[Float[Array, "frames batch hidden"], Root]]:
+    """Run on from a state, feeding each frame to the next. Returns the top states, for `poses_from`, and the roots."""
     by_speech, (by_style, bias) = decoder.drive_by_speech, decoder.drive_by_style
     steady = bias[:, None]
-    if style.shape[1] == 1:
-        steady = steady + product("oi,bi->ob", by_style, style[:, 0], dynamics.precision)
+    if len(style) == 1:
+        steady = steady + product("oi,bi->ob", by_style, style[0], dynamics.precision)
     else:
         speech, by_speech = jnp.concatenate([speech, style], axis=-1), jnp.concatenate([by_speech, by_style], axis=1)
-    constants = _Constants(decoder._replace(matrices={}), jnp.asarray(facing_target), steady)
-
-    def stretch(state: DecoderState, inputs: Array) -> tuple[DecoderState, tuple[Array, Root]]:
-        drives = product("tbi,oi->tbo", inputs, by_speech, dynamics.precision)
-        return deferred_scan(partial(_step, dynamics), dynamics.precision, decoder.matrices, constants, state, drives)
-
-    inputs = speech.swapaxes(0, 1)
-    if dynamics.rematerialise:
-        state, outputs = _in_stretches(jax.checkpoint(stretch), state, inputs)
-    else:
-        state, outputs = stretch(state, inputs)
-    tops, root = jax.tree.map(lambda stacked: stacked.swapaxes(0, 1), outputs)
-    return state, tops, root
+    drives = product("tbi,oi->tbo", speech, by_speech, dynamics.precision)
+    facing = (decoder.drive_by_facing, decoder.facing_mean, decoder.facing_deviation, jnp.asarray(facing_target))
+    to_velocities = Map(decoder.to_pose.weight[:6], decoder.to_pose.bias[:6])
+    constants = _Constants(steady, decoder.lower_bias, decoder.top_bias, to_velocities, *facing)
+    return deferred_scan(partial(_step, dynamics), dynamics.precision, decoder.matrices, constants, state, drives)
 
 
 def poses_from(
-    to_pose: Map, tops: Float[Array, "batch frames hidden"], precision: Precision
-) -> Float[Array, "batch frames pose"]:
-    return product("bti,oi->bto", tops, to_pose.weight, precision) + to_pose.bias[None, None]
-
-
-def _in_stretches(stretch, state: DecoderState, inputs: Array):  # type: ignore[no-untyped-def]
-    """Scan over equal stretches of about 32 frames, and then over what is left."""
-    count = -(-len(inputs) // 32)
-    length = max(range(1, 65), key=lambda n: (len(inputs) % n == 0 and n >= 12, -abs(n - len(inputs) / count)))
-    whole = len(inputs) // length * length
-    state, outputs = jax.lax.scan(stretch, state, inputs[:whole].reshape(-1, length, *inputs.shape[1:]))
-    outputs = jax.tree.map(lambda stacked: stacked.reshape(whole, *stacked.shape[2:]), outputs)
-    if whole < len(inputs):
-        state, rest = stretch(state, inputs[whole:])
-        outputs = jax.tree.map(lambda *parts: jnp.concatenate(parts), outputs, rest)
-    return state, outputs
+    to_pose: Map, tops: Float[Array, "frames batch hidden"], precision: Precision
+) -> Float[Array, "pose frames batch"]:
+    """Channels first, as kinematics takes them."""
+    flat = product("oi,ni->on", to_pose.weight, tops.reshape(-1, tops.shape[-1]), precision) + to_pose.bias[:, None]
+    return flat.reshape(-1, *tops.shape[:2])
 
 
 def _step(
-    dynamics: Dynamics, multiply: Multiply, constants: _Constants, state: DecoderState, drive: Float[Array, "batch drive"]
+    dynamics: Dynamics,
+    multiply: Multiply,
+    constants: _Constants,
+    state: DecoderState,
+    drive: Float[Array, "batch drive"],
 ) -> tuple[DecoderState, tuple[Array, Root]]:
-    decoder, size = constants.decoder, len(state.top)
+    size = len(state.top)
     root = Root(state.root_position.T, state.root_rotation.T)
     facing = root.towards(constants.facing_target, dynamics.facing).T
-    facing = (facing - decoder.facing_mean[:, None]) / decoder.facing_deviation[:, None]
-    by_facing = product("oi,ib->ob", decoder.drive_by_facing, facing, "float32")
+    facing = (facing - constants.facing_mean[:, None]) / constants.facing_deviation[:, None]
+    by_facing = product("oi,ib->ob", constants.drive_by_facing, facing, "float32")
     entry, lower_input = jnp.split(drive.T + constants.steady_drive + state.pose_drive + by_facing, [size])
 
     lower = _gru(lower_input + multiply("entry", _elu(entry)), state.lower_gates, state.lower)
-    top_input, lower_gates = jnp.split(multiply("lower", lower) + decoder.lower_bias[:, None], 2)
+    top_input, lower_gates = jnp.split(multiply("lower", lower) + constants.lower_bias[:, None], 2)
     top = _gru(top_input, state.top_gates, state.top)
-    pose_drive, top_gates = jnp.split(multiply("top", top) + decoder.top_bias[:, None], [4 * size])
+    pose_drive, top_gates = jnp.split(multiply("top", top) + constants.top_bias[:, None], [4 * size])
 
-    velocities = product("oi,ib->ob", decoder.to_pose.weight[:6], top, "float32") + decoder.to_pose.bias[:6, None]
+    weight, bias = constants.to_root_velocities
+    velocities = product("oi,ib->ob", weight, top, "float32") + bias[:, None]
     root = root.advanced(velocities[:3].T, velocities[3:].T, 1 / dynamics.fps)
     if dynamics.pull_seconds:
         root = root._replace(position=root.position * (1 - 1 / (dynamics.fps * dynamics.pull_seconds)))
@@ -161,15 +155,30 @@ def _step(
     return state, (top.T, root)
 
 
-_elu = jax.checkpoint(nn.elu, prevent_cse=False)
-
-
-@partial(jax.checkpoint, prevent_cse=False)
+@jax.custom_vjp
 def _gru(
     from_input: Float[Array, "three_hidden batch"],
     from_hidden: Float[Array, "three_hidden batch"],
     hidden: Float[Array, "hidden batch"],
 ) -> Float[Array, "hidden batch"]:
+    """Its own backward rule keeps five arrays per frame, half of what autodiff would."""
+    return _gru_forward(from_input, from_hidden, hidden)[0]
+
+
+def _gru_forward(from_input: Array, from_hidden: Array, hidden: Array) -> tuple[Array, tuple[Array, ...]]:
     (input_r, input_z, input_n), (hidden_r, hidden_z, hidden_n) = jnp.split(from_input, 3), jnp.split(from_hidden, 3)
-    candidate = jnp.tanh(input_n + nn.sigmoid(input_r + hidden_r) * hidden_n)
-    return candidate + nn.sigmoid(input_z + hidden_z) * (hidden - candidate)
+    reset, update = nn.sigmoid(input_r + hidden_r), nn.sigmoid(input_z + hidden_z)
+    candidate = jnp.tanh(input_n + reset * hidden_n)
+    gap = hidden - candidate
+    return candidate + update * gap, (reset, update, candidate, hidden_n, gap)
+
+
+def _gru_backward(saved: tuple[Array, ...], cotangent: Array) -> tuple[Array, Array, Array]:
+    reset, update, candidate, hidden_n, gap = saved
+    by_n = cotangent * (1 - update) * (1 - candidate**2)
+    by_r, by_z = by_n * hidden_n * reset * (1 - reset), cotangent * gap * update * (1 - update)
+    return jnp.concatenate([by_r, by_z, by_n]), jnp.concatenate([by_r, by_z, by_n * reset]), cotangent * update
+
+
+_gru.defvjp(_gru_forward, _gru_backward)
+_elu = jax.checkpoint(nn.elu, prevent_cse=False)

@@ -7,7 +7,6 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_
 from zeroeggs_jax.motion.features import Facing
 from zeroeggs_jax.settings import Settings
 
-
 _Speed = Annotated[float, Field(ge=0.5, le=2)]
 
 

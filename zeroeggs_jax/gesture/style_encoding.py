@@ -40,6 +40,6 @@ def pooled(styles: Sequence[StyleDistribution]) -> StyleDistribution:
 
 @partial(jax.jit, static_argnums=0)
 def _encode(
-    network: GestureNetwork, params: Params, statistics: Statistics, example: np.ndarray, length: np.ndarray
+    network: GestureNetwork, params: Params, statistics: Statistics, example: jax.Array, length: jax.Array
 ) -> StyleDistribution:
     return network.apply({"params": params}, statistics, example, length, method="encode_style")

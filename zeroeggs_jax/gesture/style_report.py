@@ -35,7 +35,9 @@ def write_report(folder: Path, model: GestureModel, survey: Survey) -> str:
         _figure(survey).savefig(temporary, format="png", dpi=110)
     lines = ["component  variance" + "".join(f"{name:>13}" for name in DESCRIPTORS) + "  follows"]
     lines += [
-        f"{number:9d}  {share:8.0%}" + "".join(f"{value:13.2f}" for value in row) + f"  {closest_descriptor(row) or '-'}"
+        f"{number:9d}  {share:8.0%}"
+        + "".join(f"{value:13.2f}" for value in row)
+        + f"  {closest_descriptor(row) or '-'}"
         for number, (share, row) in rows
     ]
     return "\n".join(lines)
@@ -50,12 +52,16 @@ def _figure(survey: Survey) -> Figure:
         points = scores[labels == name]
         scatter.scatter(*points.T, s=16, color=palette(index % palette.N), alpha=0.7)
         scatter.text(*points.mean(axis=0), name, ha="center", va="bottom", weight="bold", parse_math=False)
-    scatter.set(xlabel="Component 1 (deviations)", ylabel="Component 2 (deviations)", title="Stretches of the corpus, by style")
+    scatter.set(
+        xlabel="Component 1 (deviations)", ylabel="Component 2 (deviations)", title="Stretches of the corpus, by style"
+    )
     table.imshow(survey.correlations, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
     table.set_xticks(range(len(DESCRIPTORS)), [name.replace("_", " ") for name in DESCRIPTORS])
     shares = survey.space.variance_shares
     table.set_yticks(range(len(shares)), [f"{number} ({share:.0%})" for number, share in enumerate(shares, start=1)])
     table.set(ylabel="Component (share of variance)", title="Correlation with the motion")
     for (row, column), value in np.ndenumerate(survey.correlations):
-        table.text(column, row, f"{value:.2f}", ha="center", va="center", color="white" if abs(value) > 0.6 else "black")
+        table.text(
+            column, row, f"{value:.2f}", ha="center", va="center", color="white" if abs(value) > 0.6 else "black"
+        )
     return figure

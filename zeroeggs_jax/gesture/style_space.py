@@ -26,7 +26,9 @@ class StyleSpace(NamedTuple):
         centre = vectors.mean(axis=0)
         _, singular, axes = np.linalg.svd(vectors - centre, full_matrices=False)
         kept = slice(min(MAX_COMPONENTS, int(np.sum(singular > 1e-4 * singular[0]))))
-        return cls(centre, axes[kept], singular[kept] / np.sqrt(len(vectors) - 1), singular[kept] ** 2 / np.sum(singular**2))
+        return cls(
+            centre, axes[kept], singular[kept] / np.sqrt(len(vectors) - 1), singular[kept] ** 2 / np.sum(singular**2)
+        )
 
     def scores(self, vectors: Float[np.ndarray, "examples style"]) -> Float[np.ndarray, "examples components"]:
         """In standard deviations."""
@@ -47,4 +49,6 @@ class StyleSpace(NamedTuple):
     @classmethod
     def load(cls, folder: str | Path, model: GestureModel) -> Self:
         """From the folder that `zeroeggs styles` wrote."""
-        return cls(**read_for_model(Path(folder) / FILE_NAME if Path(folder).is_dir() else Path(folder), model, cls._fields))
+        return cls(
+            **read_for_model(Path(folder) / FILE_NAME if Path(folder).is_dir() else Path(folder), model, cls._fields)
+        )

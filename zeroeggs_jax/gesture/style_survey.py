@@ -41,13 +41,18 @@ def survey(model: GestureModel, clips: Iterable[tuple[str, Clip]]) -> Survey:
             described.append(list(describe_motion(clip[start : start + length], body).values()))
     vectors = np.array([style.mean for style in encoded])
     if len(vectors) < _FEWEST_STRETCHES or not np.ptp(vectors, axis=0).any():
-        raise UserError(f"A map needs {_FEWEST_STRETCHES} different stretches of {length} frames. Give a larger dataset.")
+        raise UserError(
+            f"A map needs {_FEWEST_STRETCHES} different stretches of {length} frames. Give a larger dataset."
+        )
     space = StyleSpace.fit(vectors)
     centred = np.array(described) - np.mean(described, axis=0)
     correlations = space.scores(vectors).T @ (centred / (centred.std(axis=0, ddof=1) + 1e-9)) / (len(vectors) - 1)
     signs = np.where(correlations.max(axis=1) >= -correlations.min(axis=1), 1, -1)[:, None]
     space = space._replace(components=space.components * signs)
-    styles = {name: pooled([s for s, label in zip(encoded, labels, strict=True) if label == name]) for name in sorted({*labels})}
+    styles = {
+        name: pooled([s for s, label in zip(encoded, labels, strict=True) if label == name])
+        for name in sorted({*labels})
+    }
     return Survey(space, labels, space.scores(vectors), correlations * signs, styles)
 
 

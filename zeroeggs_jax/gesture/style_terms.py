@@ -42,7 +42,9 @@ def parse_style(text: str, names: Collection[str], folder: Path = Path()) -> Sty
     """An existing file, and then a training style's name, wins over the grammar. Paths are relative to `folder`."""
     source, found = text, dict[str, Any]()
     while not os.path.isfile(folder / source):
-        matches = {key: match for key in _SUFFIXES.keys() - found.keys() if (match := re.search(_SUFFIXES[key], source))}
+        matches = {
+            key: match for key in _SUFFIXES.keys() - found.keys() if (match := re.search(_SUFFIXES[key], source))
+        }
         if source in names or not matches:
             return Style(folder / source if source not in names and Path(source).suffix else source, **found)
         ((key, match),) = matches.items()

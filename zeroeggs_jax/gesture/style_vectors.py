@@ -43,8 +43,12 @@ def read_for_model(path: Path, model: GestureModel, fields: tuple[str, ...]) -> 
     try:
         arrays = {name: np.array(stored[name], np.float32) for name in fields}
     except (KeyError, TypeError, ValueError):
-        raise UserError(f"{path} does not hold {', '.join(fields)}. Give a file that `zeroeggs styles` wrote.") from None
+        raise UserError(
+            f"{path} does not hold {', '.join(fields)}. Give a file that `zeroeggs styles` wrote."
+        ) from None
     require_format_version(path, stored.get("format_version"), FORMAT_VERSION)
     if stored.get("style_encoder") != model.digest("style_encoder"):
-        raise UserError(f"{path} was made with another model, and means nothing to this one. Make it again with this one.")
+        raise UserError(
+            f"{path} was made with another model, and means nothing to this one. Make it again with this one."
+        )
     return arrays

@@ -88,7 +88,9 @@ class GestureTask:
     def export(self, state: Learner, origin: dict[str, Any], folders: list[Path]) -> None:
         model = replace(self.model, params=state.params, origin=self.model.origin | origin)
         if model.settings.conditioning == "example":
-            by_name = {name: [encode_poses(model, poses) for poses in self.style_examples(name)] for name in model.labels}
+            by_name = {
+                name: [encode_poses(model, poses) for poses in self.style_examples(name)] for name in model.labels
+            }
             model = replace(model, named_styles={name: pooled(styles) for name, styles in by_name.items()})
         for folder in folders:
             model.save(folder)

@@ -19,7 +19,9 @@ class _Inert:
     """Stands in for every module class. Unpickling only fills in its attributes."""
 
 
-def _tensor(storage: np.ndarray, offset: int, shape: tuple[int, ...], strides: tuple[int, ...], *_: object) -> np.ndarray:
+def _tensor(
+    storage: np.ndarray, offset: int, shape: tuple[int, ...], strides: tuple[int, ...], *_: object
+) -> np.ndarray:
     if min((offset, *shape, *strides)) < 0 or np.prod(shape, dtype=float) > len(storage):
         raise pickle.UnpicklingError("a tensor is larger than its storage")
     size = storage.itemsize

@@ -19,11 +19,13 @@ SIDES = ("left", "right")
 FINGERS = {"thumb": "thumb|finger0", "index": "index", "middle": "mid", "ring": "ring", "little": "pinky|little"}
 _LIMB_ROLES = {"arm": ("upper_arm", "forearm", "hand"), "leg": ("thigh", "shin", "foot")}
 ROLES = ("hips", "head", *(f"{side}_{role}" for roles in _LIMB_ROLES.values() for side in SIDES for role in roles))
+_UPPER_NAMES = {"arm": r"up(per)?arm|humerus|(left|right)arm$", "leg": r"thigh|up(per)?leg|femur"}
 _MIDDLE_NAMES = {
     "arm": r"forearm|elbow|lo(w|wer)?arm|armlo|radius|ulna",
     "leg": r"knee|shin|calf|lo(w|wer)?leg|leglo|tibia|(left|right)leg$",
 }
 _END_NAMES = {"arm": r"hand|wrist", "leg": r"foot|ankle"}
+_TWIST_NAMES = re.compile(r"^__|twist|roll", re.IGNORECASE)
 _HELPER_NAMES = re.compile(r"(^|[\W_])ik([\W_]|$)|pole|target", re.IGNORECASE)
 
 
@@ -69,7 +71,9 @@ def find_body(clip: Clip, label: object, mapping: JointMapping | None = None) ->
     hips = _shared_lineage(skeleton, [limb.upper for limb in arms + legs])[-1] if legs else roles.hips
     hips = mapped.get("hips", hips)
     if hips not in to_chest:
-        raise UserError(f"{label}: its arms do not hang from {skeleton.names[hips]}. Name the hips in a --mapping file.")
+        raise UserError(
+            f"{label}: its arms do not hang from {skeleton.names[hips]}. Name the hips in a --mapping file."
+        )
     if legs and _stands_on_all_fours(positions, arms, legs):
         raise UserError(f"{label} stands on four legs. Only motion of upright humanoids can be retargeted.")
     neck = [] if head is None else [joint for joint in skeleton.lineage(head) if joint not in to_chest]
@@ -118,10 +122,10 @@ def _limbs(
         middles = [joint for joint in line[1:-1] if re.search(_MIDDLE_NAMES[kind], _plain(skeleton, joint))]
         if middles or len(line) >= 3:
             middle = middles[0] if middles else line[-2]
-            # "Shoulder" names the collar bone in some rigs and the upper arm in others, so length decides.
-            wanted = 1.1 * length(middle, line[-1])
-            upper = min(reversed(line[: line.index(middle)]), key=lambda joint: abs(length(joint, middle) - wanted))
-            found[kind] = Limb(upper, middle, line[-1])
+            # "Shoulder" is the collar bone in some rigs and the upper arm in others, so it is found by its place.
+            above = [joint for joint in line[: line.index(middle)] if not _TWIST_NAMES.search(skeleton.names[joint])]
+            named = [joint for joint in above if re.search(_UPPER_NAMES[kind], _plain(skeleton, joint))]
+            found[kind] = Limb((named or above[-1:] or line)[0], middle, line[-1])
     if not found:
         by_branch: dict[int, list[Limb]] = {}
         for line in ([joint for joint in skeleton.lineage(end) if joint in right_of] for end in lefts):
@@ -129,13 +133,19 @@ def _limbs(
                 by_branch.setdefault(line[0], []).append(Limb(*line[-3:]))
         best = [max(limbs, key=lambda limb: min(length(*limb[:2]), length(*limb[1:]))) for limbs in by_branch.values()]
         longest = sorted(best, key=lambda limb: -length(limb.upper, limb.middle))[:2]
-        found = dict(zip(("arm", "leg"), sorted(longest, key=lambda limb: -len(skeleton.lineage(limb.upper))), strict=False))
+        found = dict(
+            zip(("arm", "leg"), sorted(longest, key=lambda limb: -len(skeleton.lineage(limb.upper))), strict=False)
+        )
     return {kind: [limb, Limb(*(right_of[joint] for joint in limb))] for kind, limb in found.items()}
 
 
-def _mapped_limbs(kind: str, found: list[Limb], mapped: dict[str, int], skeleton: Skeleton, label: object) -> list[Limb]:
+def _mapped_limbs(
+    kind: str, found: list[Limb], mapped: dict[str, int], skeleton: Skeleton, label: object
+) -> list[Limb]:
     roles = [[f"{side}_{role}" for role in _LIMB_ROLES[kind]] for side in SIDES]
-    joints = {role: joint for names, limb in zip(roles, found, strict=False) for role, joint in zip(names, limb, strict=True)}
+    joints = {
+        role: joint for names, limb in zip(roles, found, strict=False) for role, joint in zip(names, limb, strict=True)
+    }
     joints |= {role: mapped[role] for names in roles for role in names if role in mapped}
     if not joints:
         return []
@@ -150,7 +160,9 @@ def _mapped_limbs(kind: str, found: list[Limb], mapped: dict[str, int], skeleton
 
 def _stands_on_all_fours(positions: Float[np.ndarray, "frames joints 3"], arms: list[Limb], legs: list[Limb]) -> bool:
     """Throughout the clip, the trunk lies across the legs and the arms run beside them."""
-    (shoulders, _, hands), (hips, _, feet) = (positions[:, np.array(limbs)].mean(axis=1).swapaxes(0, 1) for limbs in (arms, legs))
+    (shoulders, _, hands), (hips, _, feet) = (
+        positions[:, np.array(limbs)].mean(axis=1).swapaxes(0, 1) for limbs in (arms, legs)
+    )
     down = unit(feet - hips)
     across = np.abs(np.sum(unit(shoulders - hips) * down, axis=-1)) < 0.7
     beside = np.sum(unit(hands - shoulders) * down, axis=-1) > 0.3

@@ -85,8 +85,10 @@ def read_bvh(path: str | Path) -> Clip:
     declared = header.number()
     header.expect("Frame", "Time")
     frame_time = header.number()
-    if frame_time < 1 / MAX_FPS:
-        header.fail(f"the frame time {frame_time:g} is not a rate of up to {MAX_FPS} frames per second")
+    if not 1 / MAX_FPS <= frame_time <= 1:
+        header.fail(
+            f"the frame time {frame_time:g} is not in seconds, for a rate from 1 to {MAX_FPS} frames per second"
+        )
     values = _read_frames(header, joints, declared)
     offsets, end_sites = np.array([j.offset for j in joints]), np.array([j.end_site for j in joints])
     translations, wxyz = _apply_channels(joints, offsets, values)

@@ -32,7 +32,9 @@ class Root(NamedTuple):
 
     def towards(self, target: Float[Array, "*#frames 3"], facing: Facing) -> Float[Array, "*frames 3"]:
         """The facing target in this root's space."""
-        return rotations.rotate(rotations.inverse(self.rotation), target - self.position if facing == "point" else target)
+        return rotations.rotate(
+            rotations.inverse(self.rotation), target - self.position if facing == "point" else target
+        )
 
 
 class PoseLayout(NamedTuple):

@@ -22,7 +22,10 @@ from zeroeggs_jax.motion.two_bone_ik import Limb, reach
 # Lengths are centimetres on legs of this length, and scale with the character's.
 _LEG_CENTIMETRES = 83.0
 _CONTACT_HEIGHT = (4.0, 8.0)  # Above the joint's floor level: fully in contact, and fully free.
-_CONTACT_SPEED = (22.0, 40.0)  # Per second, likewise.
+# The speed up to which a foot counts as planted follows the clip's usual slip, between these bounds per second.
+# In a capture, where feet barely slip, a slow shuffle is then kept as the movement that it is.
+_CONTACT_SPEED = (1.5, 25.0)
+_SLIP_MULTIPLE = 3.5
 _FADE_DISTANCE, _FADE_SECONDS = 15.0, 0.5
 _STEP_AT_DISTANCE, _STEP_AT_RADIANS = 12.0, 0.6
 _STEP_SECONDS, _STEP_HEIGHT = 0.45, 5.0
@@ -44,7 +47,11 @@ class _Foot:
     def advance(self, frame: int, fps: float, may_step: bool) -> tuple[complex, float, float]:
         """The shift, turn and lift for this frame."""
         step_frames = max(2, round(_STEP_SECONDS * fps))
-        if may_step and not self.step_frames_left and (abs(self.shift) > _STEP_AT_DISTANCE or abs(self.turn) > _STEP_AT_RADIANS):
+        if (
+            may_step
+            and not self.step_frames_left
+            and (abs(self.shift) > _STEP_AT_DISTANCE or abs(self.turn) > _STEP_AT_RADIANS)
+        ):
             self.step_frames_left = step_frames
         heel, toe = self.heel_contact[frame], self.toe_contact[frame]
         travel, sole, sole_before = self.ankle[frame] - self.ankle[frame - 1], self.sole[frame], self.sole[frame - 1]
@@ -94,7 +101,11 @@ def lock_feet(clip: Clip, character: Character) -> Clip:
 def _foot(clip: Clip, leg: Limb, unit: float) -> _Foot:
     ankle, wxyz = clip.world_transform(leg.end)
     joint = toe_of(clip.skeleton, leg.end)
-    toe = ankle + rotations.rotate(wxyz, clip.skeleton.end_sites[leg.end]) if joint is None else clip.world_transform(joint)[0]
+    toe = (
+        ankle + rotations.rotate(wxyz, clip.skeleton.end_sites[leg.end])
+        if joint is None
+        else clip.world_transform(joint)[0]
+    )
     ankle, toe = ankle / unit, toe / unit
     fields = (_on_ground(ankle), _on_ground(toe - ankle), _contact(ankle, clip.fps), _contact(toe, clip.fps))
     return _Foot(*(field.tolist() for field in fields))
@@ -108,7 +119,8 @@ def _contact(position: Float[np.ndarray, "frames 3"], fps: float) -> Float[np.nd
     """From 1 where the joint is low and slow to 0 where it is not, without jumps."""
     height = position[:, 1] - np.percentile(position[:, 1], 25)
     speed = np.abs(_smoothed(np.gradient(_on_ground(position)) * fps, 0.07 * fps))
-    contact = np.interp(height, _CONTACT_HEIGHT, (1, 0)) * np.interp(speed, _CONTACT_SPEED, (1, 0))
+    planted = np.clip(_SLIP_MULTIPLE * np.percentile(speed, 35), *_CONTACT_SPEED)
+    contact = np.interp(height, _CONTACT_HEIGHT, (1, 0)) * np.interp(speed, (planted, 2 * planted), (1, 0))
     return _smoothed(contact, 0.05 * fps)
 
 

@@ -37,8 +37,8 @@ def complete_axes(two_axes: Float[Array, "joints 2 3 *frames"]) -> Float[Array, 
     xp = namespace(two_axes)
     x = two_axes[:, 0]
     z = cross(x, two_axes[:, 1])
-    axes = xp.stack([x, cross(z, x), z], axis=1)
-    return axes / xp.sqrt(axes[:, :, 0:1] ** 2 + axes[:, :, 1:2] ** 2 + axes[:, :, 2:3] ** 2 + 1e-20)
+    x, z = (axis / xp.sqrt(xp.sum(axis * axis, axis=1, keepdims=True) + 1e-20) for axis in (x, z))
+    return xp.stack([x, cross(z, x), z], axis=1)
 
 
 class Transforms(NamedTuple):

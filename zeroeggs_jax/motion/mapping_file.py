@@ -18,5 +18,7 @@ def read_mapping(path: str | Path) -> JointMapping:
         raise UserError(f"{path}: up is '{up}'. Choose from {', '.join(get_args(Axis))}.")
     if unknown := [role for role in values if role not in ROLES]:
         raise UserError(f"{path}: there is no role '{unknown[0]}'. {suggest(unknown[0], ROLES)}")
-    listed = {role: names if isinstance(names, list) else [names] for role, names in values.items() if names is not None}
+    listed = {
+        role: names if isinstance(names, list) else [names] for role, names in values.items() if names is not None
+    }
     return JointMapping({role: [str(name) for name in names] for role, names in listed.items()}, up)

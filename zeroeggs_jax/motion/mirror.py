@@ -18,7 +18,9 @@ from zeroeggs_jax.motion.clip import Clip
 from zeroeggs_jax.motion.rig import Rig, sample_frames
 
 _WORLD_REFLECTION = np.diag([-1.0, 1, 1])
-_AXIS_SWAPS = [np.eye(3)[list(order)] * signs for order in permutations(range(3)) for signs in product((1, -1), repeat=3)]
+_AXIS_SWAPS = [
+    np.eye(3)[list(order)] * signs for order in permutations(range(3)) for signs in product((1, -1), repeat=3)
+]
 _SIDE_FLIPS = [flip for flip in _AXIS_SWAPS if np.linalg.det(flip) < 0]
 _MIDDLE_FLIPS = [np.diag(1 - 2 * axis) for axis in np.eye(3)]
 _BONE_TOLERANCE_DEGREES = 12
@@ -64,7 +66,7 @@ def fit_mirror(clips: Sequence[Clip], rig: Rig) -> Mirror:
         own = np.stack([*bones[below], skeleton.end_sites[joint]])
         theirs = np.stack([*bones[[partners[child] for child in below]], skeleton.end_sites[twin]])
         by_pose = means[twin].T @ flips[parent] @ means[joint] if joint else _across_hips(sample, rig)
-        fitted = _nearest_flip(_bone_alignment(own, theirs) + 1e-3 * by_pose)
+        fitted = _nearest_flip(_bone_alignment(own, theirs) + 1e-6 * by_pose)
         candidates = [(_degrees_between(flips[parent], fitted), flips[parent])] if joint and tidy[parent] else []
         if tidy[max(parent, 0)]:
             conventions = _MIDDLE_FLIPS if twin == joint else _SIDE_FLIPS
@@ -82,7 +84,9 @@ def _across_hips(sample: Clip, rig: Rig) -> Float[np.ndarray, "3 3"]:
     return np.eye(3) - 2 * np.outer(left, left)
 
 
-def _bone_alignment(own: Float[np.ndarray, "bones 3"], theirs: Float[np.ndarray, "bones 3"]) -> Float[np.ndarray, "3 3"]:
+def _bone_alignment(
+    own: Float[np.ndarray, "bones 3"], theirs: Float[np.ndarray, "bones 3"]
+) -> Float[np.ndarray, "3 3"]:
     alignment = theirs.T @ own
     return alignment / max(float(np.linalg.norm(alignment)), 1e-6)
 

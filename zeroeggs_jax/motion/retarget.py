@@ -1,12 +1,13 @@
 """Putting a humanoid's motion on another skeleton, by matching its body parts in world space."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from jaxtyping import Float
 
 from zeroeggs_jax.arrays import blocks
+from zeroeggs_jax.errors import UserError
 from zeroeggs_jax.motion import rotations
 from zeroeggs_jax.motion.body import Body, JointMapping, find_body, fingers_of, toe_of
 from zeroeggs_jax.motion.clip import Clip, Skeleton
@@ -35,7 +36,7 @@ class Character:
     @classmethod
     def of(cls, clip: Clip, label: object, mapping: JointMapping | None = None, up: Axis | None = None) -> Self:
         """From any clip on the skeleton; one frame will do. `label` names it in errors."""
-        sample = sample_frames([clip], 300)
+        sample = with_whole_bones(sample_frames([clip], 300))
         body = find_body(sample, label, mapping)
         up = up or nearest_axis(upwards(sample.world_positions(), body).mean(axis=0))
         upright = Rig(Roles(0, body.spine[-1], None, ()), up)
@@ -43,8 +44,14 @@ class Character:
         positions = sample.world_positions()
 
         def length(limbs: list[Limb]) -> float:
-            return float(np.linalg.norm(np.diff(positions[:, np.array(limbs)], axis=2), axis=-1).mean() * 2) if limbs else 0.0
+            return (
+                float(np.linalg.norm(np.diff(positions[:, np.array(limbs)], axis=2), axis=-1).mean() * 2)
+                if limbs
+                else 0.0
+            )
 
+        if not (np.linalg.norm(np.diff(positions[0, np.array(body.arms + body.legs)], axis=1), axis=-1) > 1e-6).all():
+            raise UserError(f"{label} has an arm or leg bone of no length. Check its offsets, or the --mapping.")
         # Where a file animates a bone's offset, the header's may be anything.
         skeleton = sample.skeleton.with_offsets(np.median(sample.translations, axis=0))
         return cls(
@@ -59,7 +66,7 @@ def retarget(clip: Clip, source: Character, target: Character) -> Clip:
     Arms and legs point exactly as the source's do. The trunk, head, hands and feet turn as far from the T pose as
     the source's. Joints that the source lacks stay at ease. The path is scaled to the length of the legs.
     """
-    clip, skeleton = source.upright.to_standard(clip), target.skeleton
+    clip, skeleton = source.upright.to_standard(with_whole_bones(clip)), target.skeleton
     follows = _correspondence(source, target)
     wxyz = np.empty((len(clip), len(skeleton), 4), clip.rotations.dtype)
     for block in blocks(len(clip), 2048):
@@ -74,6 +81,14 @@ def retarget(clip: Clip, source: Character, target: Character) -> Clip:
     else:
         moved.translations[:, 0, 1] += target.pelvis_height - np.median(path[:, 1])
     return target.upright.from_standard(moved)
+
+
+def with_whole_bones(clip: Clip) -> Clip:
+    """Position channels that stay at zero, as MakeHuman writes them, mean no change and not a bone of no length."""
+    offsets = clip.skeleton.offsets
+    farthest = np.linalg.norm(np.maximum(clip.translations.max(axis=0), -clip.translations.min(axis=0)), axis=-1)
+    collapsed = farthest < 0.01 * np.linalg.norm(offsets, axis=-1)
+    return replace(clip, translations=clip.translations + offsets * collapsed[:, None]) if collapsed.any() else clip
 
 
 def _correspondence(source: Character, target: Character) -> dict[int, tuple[int, int, float]]:
@@ -109,8 +124,15 @@ def _local_rotations(
 ) -> Float[np.ndarray, "frames joints 4"]:
     positions, axes = clip.world()
     from_t_pose = multiply(rotations.from_axes(axes), inverse(source.t_pose))
-    limbs = [*zip(target.body.arms, source.body.arms, strict=True), *zip(target.body.legs, source.body.legs, strict=False)]
-    aims = {our[i]: (our[i + 1], positions[:, their[i + 1]] - positions[:, their[i]]) for our, their in limbs for i in (0, 1)}
+    limbs = [
+        *zip(target.body.arms, source.body.arms, strict=True),
+        *zip(target.body.legs, source.body.legs, strict=False),
+    ]
+    aims = {
+        our[i]: (our[i + 1], positions[:, their[i + 1]] - positions[:, their[i]])
+        for our, their in limbs
+        for i in (0, 1)
+    }
     skeleton = target.skeleton
     world = np.empty((len(clip), len(skeleton), 4))
     for joint, parent in enumerate(skeleton.parents):
@@ -139,7 +161,9 @@ def _bone_at_ease(character: Character, joint: int, tip: int) -> Float[np.ndarra
 
 def _pelvis(clip: Clip, body: Body) -> Float[np.ndarray, "frames 3"]:
     """Midway between the hip joints, since rigs put the joint named hips in many places."""
-    return np.mean([clip.world_transform(joint)[0] for joint in [leg.upper for leg in body.legs] or [body.hips]], axis=0)
+    return np.mean(
+        [clip.world_transform(joint)[0] for joint in [leg.upper for leg in body.legs] or [body.hips]], axis=0
+    )
 
 
 def _ankle_level(clip: Clip, body: Body) -> float:

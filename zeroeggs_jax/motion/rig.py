@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from jaxtyping import Float
-from pydantic import PositiveFloat
+from pydantic import BeforeValidator, PositiveFloat
 
 from zeroeggs_jax.motion import rotations
 from zeroeggs_jax.motion.clip import Clip, Skeleton
@@ -15,6 +15,7 @@ from zeroeggs_jax.settings import Settings
 
 Vector = tuple[float, float, float]
 Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
+_TypedAxis = Annotated[Axis, BeforeValidator(lambda text: str(text).lower().removeprefix("+"))]
 
 _AXES: dict[Axis, Vector] = {
     "x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1), "-x": (-1, 0, 0), "-y": (0, -1, 0), "-z": (0, 0, -1),
@@ -24,7 +25,7 @@ _QUARTER_TURNS_TO_Y: dict[Axis, Vector] = {
 }  # fmt: skip
 _UNITS_IN_CENTIMETRES = (0.1, 1.0, 2.54, 10.0, 100.0)
 _HIPS_TO_FINGERTIP_CENTIMETRES = 120
-_SNAP_DEGREES = 35
+_TIDY_DEGREES, _SNAP_DEGREES = 4, 35
 
 
 class RigSettings(Settings):
@@ -34,10 +35,10 @@ class RigSettings(Settings):
     chest: str | None = None
     head: str | None = None
     pairs: dict[str, str] = {}
-    up: Axis | None = None
+    up: _TypedAxis | None = None
     centimetres_per_unit: PositiveFloat | None = None
-    hips_forward: Axis | None = None
-    head_forward: Axis | None = None
+    hips_forward: _TypedAxis | None = None
+    head_forward: _TypedAxis | None = None
 
 
 @dataclass(frozen=True)
@@ -78,12 +79,23 @@ def infer_rig(clips: Sequence[Clip], settings: RigSettings | None = None) -> Rig
     up = settings.up or nearest_axis((positions[:, top] - positions[:, roles.hips]).mean(axis=0))
     forward = np.cross(_leftwards(positions, sample.skeleton, roles), _AXES[up])
 
-    def forward_of(joint: int, named: Axis | None) -> Vector:
+    def mean_forward(joint: int) -> Float[np.ndarray, "3"]:
         mean = np.einsum("fac,fc->a", axes[:, joint], rotations.unit(forward))
-        if named or not mean.any():
-            return _AXES[named or "z"]
-        nearest, direction = _AXES[nearest_axis(mean)], rotations.unit(mean)
-        return nearest if direction @ nearest > np.cos(np.radians(_SNAP_DEGREES)) else tuple(direction.tolist())
+        return rotations.unit(mean) if mean.any() else np.array([0.0, 0, 1])
+
+    # Most rigs have a joint axis that points forwards, and then a small mean tilt or turn is the actor's own.
+    hips_axis = np.array(_AXES[nearest_axis(mean_forward(roles.hips))], float)
+    sideways = np.sum(hips_axis @ axes[:, roles.hips] * rotations.unit(np.cross(forward, _AXES[up])), axis=-1)
+    tidy = abs(sideways.mean()) < np.sin(np.radians(_TIDY_DEGREES))
+
+    def forward_of(joint: int, named: Axis | None) -> Vector:
+        direction = mean_forward(joint)
+        axis = _AXES[named or nearest_axis(direction)]
+        return (
+            axis
+            if named or (tidy and direction @ axis > np.cos(np.radians(_SNAP_DEGREES)))
+            else tuple(direction.tolist())
+        )
 
     hips_forward = forward_of(roles.hips, settings.hips_forward)
     head_forward = hips_forward if roles.head is None else forward_of(roles.head, settings.head_forward)
@@ -106,12 +118,14 @@ def nearest_axis(direction: Float[np.ndarray, "3"]) -> Axis:
 def _leftwards(
     positions: Float[np.ndarray, "frames joints 3"], skeleton: Skeleton, roles: Roles
 ) -> Float[np.ndarray, "frames 3"]:
-    """From right to left across the joints nearest the trunk, which gestures barely move."""
+    """From right to left across the hip joints or, with no legs, the shoulders."""
     lefts = {left for left, _ in roles.pairs}
-    across = np.zeros((len(positions), 3))
-    for left, right in roles.pairs:
-        if len(lefts.intersection(skeleton.lineage(left))) <= 2:
-            across += positions[:, left] - positions[:, right]
+    near = [pair for pair in roles.pairs if len(lefts.intersection(skeleton.lineage(pair[0]))) <= 2]
+    legs = [pair for pair in near if skeleton.parents[pair[0]] == roles.hips and pair[0] in skeleton.parents]
+    for pairs in (legs, near):
+        across = sum((positions[:, left] - positions[:, right] for left, right in pairs), np.zeros((len(positions), 3)))
+        if np.abs(across).max() > 1e-4:
+            break
     return across
 
 

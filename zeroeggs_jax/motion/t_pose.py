@@ -63,7 +63,9 @@ def t_pose(clip: Clip, body: Body) -> tuple[Float[np.ndarray, "joints 4"], Float
         turn_from(leg.end, multiply(inverse(rotations.heading(ahead)), flat) if ahead[2] > abs(ahead[0]) / 3 else flat)
     for sign, arm in zip((1, -1), body.arms, strict=True):
         fingers = fingers_of(skeleton, arm.end)
-        by_convention = multiply(rotations.between(rotate(world[arm.middle], bone(arm.middle, arm.end)), sign * _X), world[arm.end])
+        by_convention = multiply(
+            rotations.between(rotate(world[arm.middle], bone(arm.middle, arm.end)), sign * _X), world[arm.end]
+        )
         straighten(arm, sign * _X, -sign * _Y)
         if zero is not None:
             turn_from(arm.end, by_convention)
@@ -94,13 +96,24 @@ def _upright_zero_pose(sample: Clip, body: Body) -> Clip | None:
     zero = replace(sample, translations=translations, rotations=np.tile([1.0, 0, 0, 0], (1, len(sample.skeleton), 1)))
     positions = zero.world_positions()
     left, up = leftwards(positions, body)[0], upwards(positions, body)[0]
+    if unit(positions[0, body.spine[-1]] - positions[0, body.hips]) @ up < 0:
+        return None
     left, up = (np.round(axis) if np.abs(axis).max() > 0.97 else axis for axis in (left, up))
     arms, legs = (
-        [unit(positions[0, tip] - positions[0, joint]) for limb in limbs for joint, tip in zip(limb, limb[1:], strict=False)]
+        [
+            unit(positions[0, tip] - positions[0, joint])
+            for limb in limbs
+            for joint, tip in zip(limb, limb[1:], strict=False)
+        ]
         for limbs in (body.arms, body.legs)
     )
     outwards = [bone @ left * sign for bone, sign in zip(arms, (1, 1, -1, -1), strict=True)]
-    if abs(left @ up) > 0.2 or any(b @ up > -0.8 for b in legs) or any(b @ up > 0.5 for b in arms) or min(outwards) < -0.2:
+    if (
+        abs(left @ up) > 0.2
+        or any(b @ up > -0.8 for b in legs)
+        or any(b @ up > 0.5 for b in arms)
+        or min(outwards) < -0.2
+    ):
         return None
     zero.rotations[0, 0] = _aligning(up, left, _Y, _X)
     return zero

@@ -46,7 +46,9 @@ def row_positions(frames: np.ndarray, fps: float) -> Float[np.ndarray, " frames"
 
 
 def spectrogram_rows(
-    padded: Float[np.ndarray, " samples"], filters: Float[np.ndarray, "bands bins"], gain: float | Float[np.ndarray, " rows"]
+    padded: Float[np.ndarray, " samples"],
+    filters: Float[np.ndarray, "bands bins"],
+    gain: float | Float[np.ndarray, " rows"],
 ) -> Float[np.ndarray, "rows speech"]:
     """Features of every whole window, one hop apart."""
     windows = sliding_window_view(padded, WINDOW)[::HOP]

@@ -10,7 +10,6 @@ from jax.experimental import multihost_utils
 from zeroeggs_jax.errors import UserError
 
 
-
 def join_cluster(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
     """Join at `HOST:PORT`, or with "auto" by what Slurm, Open MPI or the TPU pod says. Call it before any array."""
     if coordinator is None:
@@ -23,7 +22,9 @@ def join_cluster(coordinator: str | None, processes: int | None, process_id: int
         try:
             jax.distributed.initialize()
         except ValueError:
-            raise UserError("--coordinator auto found no cluster. Give HOST:PORT, --processes and --process-id.") from None
+            raise UserError(
+                "--coordinator auto found no cluster. Give HOST:PORT, --processes and --process-id."
+            ) from None
         return
     host, _, port = coordinator.rpartition(":")
     if not host or not port.isdigit() or processes is None or process_id is None or not 0 <= process_id < processes:

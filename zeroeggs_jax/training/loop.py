@@ -50,13 +50,14 @@ def train(
         if step >= settings.steps:
             log.info("%s is already at step %d. Raise --steps to train on.", run, step)
             return Outcome(step, None)
-        log.info("%s on %s.", f"Resuming from step {step}" if step else "Training", _describe_devices())
+        log.info("%s on %s. Compiling.", f"Resuming from step {step}" if step else "Training", _describe_devices())
         state = replicas.replicate(state)
+        log.info("A step takes %.1f GB on each device.", replicas.compile(state) / 1e9)
         logs = stack.enter_context(closing(Logs(run.path, step))) if hosts.is_first_host() else None
         monitor = Monitor(replicas, logs, settings.log_every, settings.steps)
         signals = stack.enter_context(_caught_signals())
         bar = stack.enter_context(progress_bar())
-        progress = bar.add_task("compiling", total=settings.steps, completed=step)
+        progress = bar.add_task("training", total=settings.steps, completed=step)
         profiler, profile_from = stack.enter_context(ExitStack()), step + 1 if profile else -1
 
         for inputs in stack.enter_context(closing(map_ahead(replicas.inputs, range(step, settings.steps), 2))):
@@ -66,7 +67,9 @@ def train(
             state, report = replicas.step(state, inputs, stop_requested=bool(signals))
             step += 1
             monitor.add(step, report)
-            bar.update(progress, completed=step, description=f"loss {monitor.loss:.4f}" if monitor.loss >= 0 else "training")
+            bar.update(
+                progress, completed=step, description=f"loss {monitor.loss:.4f}" if monitor.loss >= 0 else "training"
+            )
             if profile and step == profile_from + _PROFILED_STEPS:
                 monitor.drain()
                 profiler.close()

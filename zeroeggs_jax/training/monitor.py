@@ -50,7 +50,9 @@ class Monitor:
             self._write(step, *self._clock)
 
     def _skip(self, step: int, values: np.ndarray) -> None:
-        names = [name for name, value in zip(self._replicas.metric_names, values, strict=True) if not np.isfinite(value)]
+        names = [
+            name for name, value in zip(self._replicas.metric_names, values, strict=True) if not np.isfinite(value)
+        ]
         culprits = list_some([name for name in names if name not in ("loss", "gradient_norm")] or names)
         self._skipped += 1
         self._unsound_in_a_row += 1

@@ -23,7 +23,12 @@ def rate_schedule(settings: TrainingSettings, batch_size: int) -> Callable[[Any]
 
     def rate(step: Any) -> Array:
         warmth = jnp.minimum(1, (step + 1) / (settings.warmup_steps + 1))
-        return settings.learning_rate * pace**0.5 * warmth * settings.decay ** jnp.floor(step * pace / settings.decay_every)
+        return (
+            settings.learning_rate
+            * pace**0.5
+            * warmth
+            * settings.decay ** jnp.floor(step * pace / settings.decay_every)
+        )
 
     return rate
 

@@ -58,7 +58,9 @@ class RemoteRunFolder(RunFolder):
         present = self._local_files()
         changed = [name for name, stamp in present.items() if self._sent.get(name) != stamp]
         # The checkpoint's description goes last of all, as it does locally.
-        for name in sorted(changed, key=lambda name: ("/arrays-" not in name, name != "run.json", name.startswith("checkpoint/"))):
+        for name in sorted(
+            changed, key=lambda name: ("/arrays-" not in name, name != "run.json", name.startswith("checkpoint/"))
+        ):
             self._store.makedirs(f"{self._root}/{name}".rpartition("/")[0], exist_ok=True)
             self._store.put_file(str(self.path / name), f"{self._root}/{name}")
         for name in self._sent.keys() - present.keys():

@@ -1,5 +1,7 @@
 """A task's step under pmap, over every device of every host."""
 
+import ctypes
+import platform
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -50,13 +52,17 @@ class Replicas:
 
     def step(self, state: Any, inputs: StepInputs, stop_requested: bool = False) -> tuple[Any, StepReport]:
         """Dispatch a step without waiting for it. The state passed in is used up."""
-        result: tuple[Any, StepReport] = self._step(state, self._fixed, inputs, self.replicate(np.int32(stop_requested)))
+        result: tuple[Any, StepReport] = self._step(
+            state, self._fixed, inputs, self.replicate(np.int32(stop_requested))
+        )
         return result
 
-    def memory_bytes(self, state: Any) -> int:
-        """What one device needs for a step, by XLA's own analysis of the compiled program."""
+    def compile(self, state: Any) -> int:
+        """Compile the step. Returns the bytes that it needs on one device, by XLA's own analysis."""
         arguments = (state, self._fixed, self.inputs(0), self.replicate(np.int32(0)))
         memory = self._step.lower(*arguments).compile().memory_analysis()
+        if platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)  # The compiler leaves most of a gigabyte freed but resident.
         kept = memory.argument_size_in_bytes + memory.output_size_in_bytes - memory.alias_size_in_bytes
         return int(kept + memory.temp_size_in_bytes)
 
@@ -84,7 +90,9 @@ class Replicas:
 
     def _validation_step(self, feed: Feed, state: Any, fixed: Any, drawn: Any) -> Metrics:
         constants, resident = fixed
-        metrics: Metrics = jax.lax.pmean(self.task.evaluate(state, constants, feed.assemble(resident, drawn)), DEVICE_AXIS)
+        metrics: Metrics = jax.lax.pmean(
+            self.task.evaluate(state, constants, feed.assemble(resident, drawn)), DEVICE_AXIS
+        )
         return metrics
 
 

@@ -34,7 +34,11 @@ class RunIdentity:
 
     def differences(self, stored: dict[str, Any]) -> list[str]:
         compared = [key for key in self.values if key in stored and key not in self.adjustable]
-        return [f"{key} was {stored[key]} and is now {self.values[key]}" for key in compared if stored[key] != self.values[key]]
+        return [
+            f"{key} was {stored[key]} and is now {self.values[key]}"
+            for key in compared
+            if stored[key] != self.values[key]
+        ]
 
 
 class RunFolder:
@@ -61,7 +65,9 @@ class RunFolder:
     def require_match(self, identity: RunIdentity) -> None:
         description = self.path / RUN_DESCRIPTION
         if not description.exists():
-            if taken := [name for name in ("model", "best", "checkpoint", "metrics.jsonl") if (self.path / name).exists()]:
+            if taken := [
+                name for name in ("model", "best", "checkpoint", "metrics.jsonl") if (self.path / name).exists()
+            ]:
                 raise UserError(f"{self.path} is no training run, but already has '{taken[0]}'. Choose another --out.")
         elif self._checkpoint.exists():
             stored = storage.read_description(description, FORMAT_VERSION)["settings"]

@@ -1,0 +1,25 @@
+# Needs Python 3.11 or newer and make. Everything else goes into .tools (uv) and .venv, at the versions in uv.lock.
+PYTHON ?= python3
+EXTRAS ?=
+BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: demo test check install
+
+demo: install
+	.venv/$(BIN)/zeroeggs demo --out demo
+
+test: install
+	.venv/$(BIN)/python -m pytest
+
+check: install
+	.venv/$(BIN)/ruff check .
+	.venv/$(BIN)/ruff format --check .
+	.venv/$(BIN)/mypy
+
+install: .tools/ready
+	.tools/$(BIN)/uv sync --frozen --inexact --quiet --python $(PYTHON) $(EXTRAS:%=--extra %)
+
+.tools/ready:
+	$(PYTHON) -m venv .tools
+	.tools/$(BIN)/python -m pip install --quiet "uv>=0.14,<1"
+	touch $@

@@ -1,0 +1,52 @@
+"""`prepare` and the first start of `train` on a synthetic corpus of ZEGGS's size, and on a tenth of it.
+
+python -m benchmarks.prepare     # Needs 8 GB of disk.
+"""
+
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from benchmarks.timing import measured_apart, print_header, print_row, run_process
+
+
+def measure(dataset: str) -> dict[str, Any]:
+    """Deriving the features, and then reading batches of 32 from disk."""
+    from data_pipeline.dataset import Dataset
+    from data_pipeline.gesture_data import gesture_data
+    from zeroeggs_jax.config import load_config
+
+    began = time.perf_counter()
+    feed = gesture_data(Dataset(dataset), load_config("paper", ["batches.source=disk"])).training
+    derived = time.perf_counter()
+    for step in range(20):
+        feed.draw(step, slice(None))
+    return {
+        "seconds": derived - began,
+        "bytes": feed.table.bytes,
+        "batch_seconds": (time.perf_counter() - derived) / 20,
+    }
+
+
+def main() -> None:
+    from benchmarks.synthetic import write_corpus
+
+    print_header(
+        "corpus", "`prepare`", "its memory", "deriving features", "its memory", "feature table", "a batch from disk"
+    )
+    for takes, seconds in ((7, 115.7), (67, 120.9)):
+        with tempfile.TemporaryDirectory() as name:
+            corpus, dataset = write_corpus(Path(name) / "corpus", takes, seconds), Path(name) / "dataset"
+            built = run_process(["-m", "zeroeggs_jax", "prepare", corpus, "--out", dataset])
+            derived = measured_apart("benchmarks.prepare", dataset=str(dataset))
+            assert derived
+            print_row(
+                f"{takes} takes, {takes * seconds / 60:.1f} minutes", f"{built.seconds:.0f} s", f"{built.peak_gigabytes:.1f} GB",
+                f"{derived['seconds']:.0f} s", f"{derived['peak_gigabytes']:.1f} GB", f"{derived['bytes'] / 1e9:.1f} GB",
+                f"{1000 * derived['batch_seconds']:.0f} ms",
+            )  # fmt: skip
+
+
+if __name__ == "__main__":
+    main()

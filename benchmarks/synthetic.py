@@ -1,0 +1,87 @@
+"""Synthetic inputs of ZEGGS's dimensions, so that no benchmark needs a corpus."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import jax
+import numpy as np
+import soundfile
+
+from data_pipeline.builder import prepare
+from data_pipeline.dataset import Dataset
+from data_pipeline.demo.corpus import STYLES, UNHEARD_SPEECH
+from data_pipeline.demo.performer import perform
+from data_pipeline.gesture_data import gesture_data
+from zeroeggs_jax.config import DatasetSettings, load_config
+from zeroeggs_jax.gesture.model import GestureModel
+from zeroeggs_jax.gesture.network import initial_params
+from zeroeggs_jax.motion import rotations
+from zeroeggs_jax.motion.bvh_writer import write_bvh
+from zeroeggs_jax.motion.clip import Clip, Skeleton
+from zeroeggs_jax.motion.features import rigid_clip
+from zeroeggs_jax.speech.audio import SAMPLE_RATE, read_audio
+
+FPS = 60.0
+_FINGERS = {"Thumb": 4, "Index": 2, "Middle": 0, "Ring": -2, "Pinky": -4}
+
+
+@cache
+def _all_speech() -> np.ndarray:
+    return np.concatenate([read_audio(path) for path in sorted(UNHEARD_SPEECH.parent.glob("*.opus"))])
+
+
+def speech(seconds: float, seed: int = 0) -> np.ndarray:
+    return np.resize(np.roll(_all_speech(), -50_021 * seed), round(seconds * SAMPLE_RATE))
+
+
+def write_speeches(folder: Path, lengths: Sequence[float]) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    for index, seconds in enumerate(lengths):
+        soundfile.write(folder / f"take_{index}.wav", speech(seconds, index), SAMPLE_RATE)
+    return folder
+
+
+def write_corpus(folder: Path, takes: int, seconds: float) -> Path:
+    write_speeches(folder, [seconds] * takes)
+    manners = list(STYLES.values())
+    for index in range(takes):
+        clip = perform(speech(seconds, index), manners[index % len(manners)], FPS, index)
+        write_bvh(folder / f"take_{index}.bvh", _with_75_joints(clip))
+    return folder
+
+
+def small_dataset(folder: Path) -> Dataset:
+    return prepare(write_corpus(folder / "corpus", takes=2, seconds=25), folder / "dataset", DatasetSettings())
+
+
+def untrained_model(dataset: Dataset, preset: str = "paper", overrides: Sequence[str] = ()) -> GestureModel:
+    model = gesture_data(dataset, load_config(preset, overrides)).model
+    return replace(model, params=jax.device_get(initial_params(model.network(), model.statistics, seed=0)))
+
+
+def measure(folder: str) -> dict[str, str]:
+    """For `measured_apart`: leaves corpus/, dataset/ and an untrained paper-size model/ in the folder."""
+    untrained_model(small_dataset(Path(folder))).save(Path(folder) / "model")
+    return {}
+
+
+def _with_75_joints(clip: Clip) -> Clip:
+    """Fingers and a face give the demo's body as many joints as ZEGGS's, in a tree as deep."""
+    old = clip.skeleton
+    joints: list[tuple[str, str | None, Sequence[float]]] = []
+    for (name, parent), offset in zip(old.parent_names().items(), old.offsets.tolist(), strict=True):
+        joints.append((name, parent, offset))
+        if name == "Head":
+            joints += [("Jaw", name, (0, 2, 4)), ("LeftEye", name, (3, 9, 8)), ("RightEye", name, (-3, 9, 8))]
+        for finger, across in _FINGERS.items() if name.endswith("Hand") else ():
+            chain, sign = [name, *(f"{name}{finger}{n}" for n in range(5))], 1 if name.startswith("Left") else -1
+            joints += [(chain[n + 1], chain[n], (3 * sign, 0, across * (n == 0))) for n in range(5)]
+    names = tuple(name for name, _, _ in joints)
+    parents = tuple(names.index(parent) if parent else -1 for _, parent, _ in joints)
+    skeleton = Skeleton(names, parents, np.array([offset for _, _, offset in joints], float), np.zeros((len(names), 3)))
+    phases = np.arange(len(clip))[:, None, None] / 40 + np.arange(3.0 * len(names)).reshape(-1, 3)
+    wxyz = rotations.from_rotation_vector(0.1 * np.sin(phases))
+    wxyz[:, [names.index(name) for name in old.names]] = clip.rotations
+    return rigid_clip(skeleton, clip.fps, clip.translations[:, 0], wxyz)

@@ -1,0 +1,173 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.support import gap, in_other_space, performance, refusing_imports, renamed, write_speech
+from zeroeggs_jax import Style, read_audio, read_bvh, write_bvh
+
+
+@pytest.fixture
+def generate(zeroeggs, model_folder, tmp_path):
+    def run(*arguments, style=("Calm",), status=0):
+        styles = ["--style", *style] if style else []
+        return zeroeggs(
+            "generate",
+            *arguments,
+            *styles,
+            "--model",
+            model_folder,
+            "--out",
+            tmp_path / "out",
+            "--no-foot-lock",
+            status=status,
+        )
+
+    return run
+
+
+def outputs(tmp_path):
+    return sorted(path.relative_to(tmp_path / "out").as_posix() for path in (tmp_path / "out").rglob("*.bvh"))
+
+
+def test_folders_are_mirrored_shared_stems_kept_apart_and_a_bad_file_named(generate, tmp_path):
+    for name, seconds in {"in/a.wav": 1, "in/A.flac": 2, "in/deep/a.wav": 0.5, "x/b.wav": 1, "y/b.wav": 2}.items():
+        write_speech(tmp_path / name, seconds)
+    (tmp_path / "in" / "broken.wav").write_text("no audio")
+    result = generate(tmp_path / "in", tmp_path / "x/b.wav", tmp_path / "y/b.wav", status=2)
+    assert "5 generated" in result.err and "1 failed" in result.err and "broken.wav" in result.err
+    lengths = {name: len(read_bvh(tmp_path / "out" / name)) for name in outputs(tmp_path)}
+    assert lengths == {"a_wav.bvh": 30, "A_flac.bvh": 60, "deep/a.bvh": 15, "b_x.bvh": 30, "b_y.bvh": 60}
+    assert len(result.out.splitlines()) == 5
+
+
+def test_a_rerun_makes_only_what_is_missing_or_stale_and_destroys_no_edit(generate, tmp_path):
+    folder, out = tmp_path / "in", tmp_path / "out"
+    for name in "abcd":
+        write_speech(folder / f"{name}.wav", 1)
+    generate(folder)
+    assert "0 generated" in generate(folder).err
+    (out / "a.bvh").unlink()
+    write_speech(folder / "b.wav", 1, start=5)
+    (out / "c.bvh").write_text("an animator's edit")
+    assert "3 generated" in generate(folder).err
+    assert (out / "c.bvh.1.bak").read_text() == "an animator's edit"
+    for change in (["--seed", 1], ["--fps", 24], ["--in-place"], ["--format", "bvh,npz"]):
+        assert "4 generated" in generate(folder, *change).err
+    (folder / "d.wav").write_text("now broken")
+    generate(folder, status=2)
+    assert outputs(tmp_path) == ["a.bvh", "b.bvh", "c.bvh"] and len(list(out.glob("*.bak"))) == 1
+
+
+def test_a_corpus_and_a_style_clip_are_never_overwritten(zeroeggs, corpus, model_folder, tmp_path):
+    assert (
+        "captured motion"
+        in zeroeggs("generate", corpus, "--model", model_folder, "--style", "Calm", "--out", corpus, status=2).err
+    )
+    audio, style = write_speech(tmp_path / "take0.wav", 1), f"{corpus}/take0.bvh:0-9"
+    assert (
+        "one of the inputs"
+        in zeroeggs("generate", audio, "--model", model_folder, "--style", style, "--out", corpus, status=2).err
+    )
+
+
+def test_samples_blends_and_retargeting_from_the_command_line(generate, generator, tmp_path):
+    audio, styles = write_speech(tmp_path / "a.wav", 2), ["Calm=0.3", "Stern=0.7", "Lively@1"]
+    generate(audio, "--samples", 2, "--seed", 4, style=styles)
+    for name, seed in (("a_1.bvh", 4), ("a_2.bvh", 5)):
+        assert gap(read_bvh(tmp_path / "out" / name), generator.generate(audio, styles, seed=seed)) < 0.01
+    write_bvh(tmp_path / "mine.bvh", renamed(in_other_space(performance(), 0.01, 1), "my:{}".format))
+    generate(audio, "--retarget", tmp_path / "mine.bvh", "--format", "npz")
+    result = np.load(tmp_path / "out" / "a.npz")
+    assert result["joint_names"][5] == "my:Head" and result["rotations"].shape == (60, 22, 4)
+    np.testing.assert_allclose(result["positions"][:, 5, 2], 1.54, atol=0.05)
+
+
+def test_a_manifest_sets_each_row(generate, generator, tmp_path):
+    audio, clip = write_speech(tmp_path / "lines/a.wav", 1), performance("Grand")
+    write_bvh(tmp_path / "my pose.bvh", clip)
+    (tmp_path / "m.csv").write_text(
+        "Lines for scene 1\n\nAudio;Style;Seed;Temperature;First Pose;Name\nlines\\a.wav;Stern=3 + Lively;7;0,5;my pose.bvh;scene/one.bvh\n;;\n"
+        "lines/a.wav\n"
+    )
+    generate("--manifest", tmp_path / "m.csv")
+    expected = generator.generate(audio, ["Stern=3", "Lively"], seed=7, temperature=0.5, first_pose=clip)
+    assert gap(read_bvh(tmp_path / "out/scene/one.bvh"), expected) < 0.01
+    assert gap(read_bvh(tmp_path / "out/a.bvh"), generator.generate(audio, "Calm")) < 0.01
+
+
+def test_the_official_batch_csv_with_its_inverse_temperature(generate, generator, tmp_path):
+    audio, clip = write_speech(tmp_path / "data/clean/a.wav", 1), performance("Grand")
+    write_bvh(tmp_path / "data/clean/s.bvh", clip)
+    (tmp_path / "m.csv").write_text(
+        "base_path,audio,style,file_name,temperature,seed,use_gpu,frames,first_pose,generate\n"
+        ".\\data\\clean,a.wav,s.bvh,made,4,1234,TRUE,10 30,,TRUE\n.\\data\\clean,a.wav,s.bvh,skipped,1,1,TRUE,,,FALSE\n"
+    )
+    generate("--manifest", tmp_path / "m.csv", style=())
+    assert outputs(tmp_path) == ["made.bvh"]
+    expected = generator.generate(read_audio(audio), Style(clip, (10, 30)), seed=1234, temperature=0.25)
+    assert gap(read_bvh(tmp_path / "out/made.bvh"), expected) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [("audio,name\na.wav,../up", "line 2: the name '../up'"), ("audio,name\na.wav,x\nb.wav,X", "more than once"),
+     ("audio,seed\na.wav,1.5", "line 2: seed"), ('audio,temperature\na.wav,"1,000"', "line 2: temperature"),
+     ("audio,temperature\na.wav,0,5", "more cells than the header"), ("file\na.wav", "no header with a column 'audio'")],
+)  # fmt: skip
+def test_bad_manifests_are_explained(generate, tmp_path, rows, message):
+    (tmp_path / "m.csv").write_text(rows)
+    assert message in generate("--manifest", tmp_path / "m.csv", status=2).err
+
+
+def test_styles_maps_the_space_and_generate_moves_along_it(
+    zeroeggs, generate, generator, model_folder, dataset, tmp_path
+):
+    from zeroeggs_jax import StyleSpace
+
+    assert "hand_height" in zeroeggs("styles", model_folder, dataset.folder, "--out", tmp_path / "map").out
+    assert (tmp_path / "map/styles.png").read_bytes().startswith(b"\x89PNG")
+    space, audio, vector = (
+        StyleSpace.load(tmp_path / "map", generator.model),
+        write_speech(tmp_path / "a.wav", 1),
+        tmp_path / "map/vectors/Calm.json",
+    )
+    np.testing.assert_allclose(
+        space.scores((space.centre + space.shift({2: -3.0}))[None])[0, :3], [0, -3, 0], atol=1e-3
+    )
+    generate(audio, "--style-space", tmp_path / "map", "--component", "1=2", style=[vector])
+    assert gap(read_bvh(tmp_path / "out/a.bvh"), generator.generate(audio, vector, shift=space.shift({1: 2.0}))) < 0.01
+    assert "no component 99" in generate(audio, "--style-space", tmp_path / "map", "--component", "99=1", status=2).err
+
+
+def test_several_devices_give_the_same_files_and_generation_imports_nothing_slow(generator, model_folder, tmp_path):
+    paths = [write_speech(tmp_path / "in" / f"{n}.wav", 0.5 + n, start=n) for n in range(7)]
+    banned = [
+        "librosa",
+        "tensorflow_datasets",
+        "data_pipeline",
+        "zeroeggs_jax.training",
+        "scipy.signal",
+        "matplotlib",
+        "torch",
+    ]
+    program = refusing_imports(*banned)
+    command = [
+        "generate",
+        tmp_path / "in",
+        "--model",
+        model_folder,
+        "--style",
+        "Calm",
+        "--no-foot-lock",
+        "--out",
+        tmp_path,
+    ]
+    subprocess.run(
+        [sys.executable, "-c", program, *command],
+        env=os.environ | {"JAX_NUM_CPU_DEVICES": "3", "JAX_PLATFORMS": "cpu"},
+        check=True,
+    )
+    assert max(gap(read_bvh(tmp_path / f"{path.stem}.bvh"), generator.generate(path, "Calm")) for path in paths) < 0.01

@@ -1,0 +1,91 @@
+import logging
+import os
+import shutil
+from pathlib import Path
+
+import jax
+import pytest
+from hypothesis import settings
+from jaxtyping import install_import_hook
+
+# Shape annotations are checked here alone, so users never pay for them.
+install_import_hook(["zeroeggs_jax", "data_pipeline"], "typeguard.typechecked")
+jax.config.update("jax_numpy_rank_promotion", "raise")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compilation_cache(tmp_path_factory):
+    """Shared with the processes that tests start, and apart from the user's own."""
+    folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("compiled")))
+    jax.config.update("jax_compilation_cache_dir", folder)
+
+
+@pytest.fixture(autouse=True)
+def notes(caplog):
+    """What the program tells the user, in `notes.text`."""
+    logger = logging.getLogger("zeroeggs")
+    logger.handlers, logger.propagate = [], True
+    caplog.set_level(logging.INFO, "zeroeggs")
+    return caplog
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("ZEROEGGS_TEST_DATA"):
+        pytest.skip("ZEROEGGS_TEST_DATA is unset: the real data's licences keep it out of the repository")
+    return Path(os.environ["ZEROEGGS_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def shared_corpus(tmp_path_factory):
+    from tests.support import write_corpus
+
+    return write_corpus(tmp_path_factory.mktemp("corpus"), ["Calm", "Lively", "Stern"])
+
+
+@pytest.fixture
+def corpus(shared_corpus, tmp_path):
+    """A copy that a test may change."""
+    return shutil.copytree(shared_corpus, tmp_path / "corpus")
+
+
+@pytest.fixture(scope="session")
+def dataset(shared_corpus, tmp_path_factory):
+    from tests.support import prepared
+
+    return prepared(shared_corpus, tmp_path_factory.mktemp("dataset"))
+
+
+@pytest.fixture(scope="session")
+def model_folder(dataset, tmp_path_factory):
+    """A tiny model with random weights, which is enough wherever a test compares one result with another."""
+    from tests.support import untrained_task
+
+    task, folder = untrained_task(dataset)[0], tmp_path_factory.mktemp("model")
+    task.export(jax.device_get(task.initial_state()), {}, [folder])
+    return folder
+
+
+@pytest.fixture(scope="session")
+def generator(model_folder):
+    from zeroeggs_jax import Generator
+
+    return Generator(model_folder, foot_lock=False)
+
+
+@pytest.fixture
+def zeroeggs(capsys):
+    """Run a command in this process. Checks its exit status, and returns its stdout and stderr."""
+    from zeroeggs_jax.cli import main
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit_:
+            main([str(argument) for argument in arguments])
+        streams = capsys.readouterr()
+        assert exit_.value.code == status, streams.err
+        return streams
+
+    return run

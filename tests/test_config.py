@@ -1,0 +1,61 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from zeroeggs_jax import UserError
+from zeroeggs_jax.config import Config, flattened, load_config, presets
+from zeroeggs_jax.training.optimiser import rate_schedule
+
+
+@pytest.mark.parametrize("name", presets())
+def test_every_preset_says_its_cost_and_turns_kl_on_and_the_rate_down(name):
+    config = load_config(name)
+    assert re.match(r"# zeroeggs .*Hardware.*[Cc]ost", presets()[name].read_text(), re.DOTALL)
+    assert config.loss.kl_midpoint < 0.35 * config.training.steps * config.training.pace(config.batches.size)
+    rate = rate_schedule(config.training, config.batches.size)
+    assert rate(config.training.steps) < 0.6 * rate(config.training.warmup_steps)
+
+
+def test_the_rate_follows_the_paper_and_counts_examples_in_large_batches():
+    assert load_config("paper") == Config()
+    paper, large = rate_schedule(load_config().training, 32), rate_schedule(load_config("large-batch").training, 1024)
+    assert [float(paper(step)) for step in (0, 999, 1000, 32_000)] == pytest.approx(
+        [1e-4, 1e-4, 0.995e-4, 0.995**32 * 1e-4], rel=1e-5
+    )
+    assert float(large(1000)) == pytest.approx(float(paper(32_000)) * 32**0.5, rel=1e-5) and large(0) < 0.01 * large(
+        200
+    )
+
+
+def test_files_extend_presets_and_overrides_win(tmp_path):
+    text = "\ufeff---\r\nextends: small\r\nloss:\r\ntraining.learning_rate: 1e-3\r\nrig:\r\n  up: Z\r\n  pairs: {a.L: a.R}\r\n"
+    (tmp_path / "small.yml").write_bytes(text.encode())
+    config = load_config(tmp_path / "small.yml", ["batches.size=4", "model.pull_seconds=null"])
+    assert (config.training.learning_rate, config.batches.size, config.model.pull_seconds) == (1e-3, 4, None)
+    assert (config.loss, config.rig.up, config.rig.pairs) == (load_config("small").loss, "z", {"a.L": "a.R"})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("model: {hiden_size: 3}", "Did you mean 'model.hidden_size'"),
+        ("steps: 3", "Did you mean 'training.steps'"),
+        ("loss: {weights: {facing: -1}}", "loss.weights.facing is -1"),
+        ("model: {speech_kernel: 2}", "Must be odd"),
+        ("model: {}\nmodel: {}", "line 2: 'model' is given twice"),
+        ("model:\n\thidden_size: 3", "line 2.*indent with spaces"),
+        ("extends: smal", "Did you mean 'small'"),
+        ("extends: c.yaml", "extends itself"),
+        ("steps:3", "a space after each colon"),
+    ],
+)
+def test_mistakes_are_explained(tmp_path, text, message):
+    (tmp_path / "c.yaml").write_text(text)
+    with pytest.raises(UserError, match=message):
+        load_config(tmp_path / "c.yaml")
+
+
+def test_the_docs_list_every_setting():
+    docs = "".join(path.read_text() for path in (Path(__file__).parents[1] / "docs").glob("*.md"))
+    assert [key for key, _ in flattened(Config().model_dump()) if f"`{key}`" not in docs and "weights" not in key] == []

@@ -1,0 +1,111 @@
+"""The gesture model under real processes: several devices, several hosts on loopback, and kills."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import chex
+import numpy as np
+import pytest
+
+from tests.support import TINY_FLAGS
+from zeroeggs_jax import load_model
+
+STEPS = 12
+
+
+def start(dataset, out, *flags, devices=1):
+    cadence = ["--set", "training.log_every=1", "--set", "training.checkpoint_every=4", "--steps", str(STEPS)]
+    command = [
+        sys.executable,
+        "-m",
+        "zeroeggs_jax",
+        "train",
+        dataset.folder,
+        "--out",
+        out,
+        *TINY_FLAGS,
+        *cadence,
+        *flags,
+    ]
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+    return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
+
+
+def finish(*processes, status=0):
+    try:
+        errors = [process.communicate(timeout=400)[1] for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+    assert [process.returncode for process in processes] == [status] * len(processes), errors
+    return errors[0]
+
+
+def wait_for(condition, process):
+    while not condition():
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.001)
+
+
+def losses(run):
+    rows = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+    return [(row["step"], row["loss"], row["gradient_norm"]) for row in rows if row["split"] == "train"]
+
+
+@pytest.fixture(scope="module")
+def unbroken(dataset, tmp_path_factory):
+    finish(start(dataset, run := tmp_path_factory.mktemp("unbroken")))
+    return run
+
+
+def test_a_kill_during_a_save_resumes_to_the_same_bits(dataset, unbroken, tmp_path):
+    process = start(dataset, tmp_path)
+    wait_for(
+        lambda: (
+            (tmp_path / "checkpoint/checkpoint.json").exists() and len(list(tmp_path.glob("checkpoint/arrays-*"))) > 1
+        ),
+        process,
+    )
+    process.kill()
+    finish(process, status=-signal.SIGKILL)
+    assert "Resuming from step" in finish(start(dataset, tmp_path))
+    for name in ("model", "best"):
+        chex.assert_trees_all_equal(load_model(tmp_path / name).params, load_model(unbroken / name).params)
+    assert losses(tmp_path) == losses(unbroken)
+
+
+def test_two_hosts_stop_together_and_four_devices_take_over_with_the_same_losses(dataset, unbroken, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    cluster = ["--coordinator", address, "--processes", "2", "--steps", "1000"]
+    hosts = [start(dataset, tmp_path, *cluster, "--process-id", str(rank), devices=2) for rank in (0, 1)]
+    try:
+        wait_for((tmp_path / "model").exists, hosts[0])
+        hosts[1].send_signal(signal.SIGTERM)
+    finally:
+        assert "Saved at step" in finish(*hosts, status=128 + signal.SIGTERM)
+    stopped = load_model(tmp_path).origin["step"]
+    assert 4 <= stopped < STEPS
+    assert f"Resuming from step {stopped} on 4 x" in finish(
+        start(dataset, tmp_path, "--set", "training.accumulation=2", devices=4)
+    )
+    np.testing.assert_allclose(losses(tmp_path), losses(unbroken), rtol=1e-3)
+
+
+def test_fine_tuning_starts_from_the_model_and_a_changed_run_is_refused(dataset, unbroken, tmp_path, zeroeggs):
+    finish(start(dataset, tmp_path, "--init", str(unbroken / "model"), "--steps", "1"))
+    assert losses(tmp_path)[0][1] < losses(unbroken)[0][1]
+    refusal = zeroeggs("train", dataset.folder, "--out", unbroken, *TINY_FLAGS, "--seed", 1, status=2).err
+    assert "training.seed was 0 and is now 1" in refusal
+    assert (
+        "keeps its architecture"
+        in zeroeggs(
+            "train", dataset.folder, "--out", tmp_path, "--init", unbroken, "--set", "model.hidden_size=9", status=2
+        ).err
+    )

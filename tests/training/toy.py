@@ -1,0 +1,69 @@
+"""A linear regression, so that the trainer is tested with no model of ours."""
+
+import json
+from dataclasses import dataclass, field
+
+import jax.numpy as jnp
+import numpy as np
+
+from zeroeggs_jax.training.loop import train
+from zeroeggs_jax.training.optimiser import Learner, descend, make_optimiser
+from zeroeggs_jax.training.remote import run_folder_at
+from zeroeggs_jax.training.run_folder import RunIdentity
+from zeroeggs_jax.training.settings import TrainingSettings
+
+
+@dataclass(eq=False)
+class Feed:
+    slope: float = 2.0
+    on_draw: dict = field(default_factory=dict)
+    poisoned: range = range(0)
+    batch_size: int = 8
+
+    def resident(self):
+        return None
+
+    def draw(self, step, rows):
+        self.on_draw.get(step, lambda: None)()
+        x = np.random.default_rng(step).normal(size=8).astype(np.float32)[rows]
+        return x, x * (np.nan if step in self.poisoned else self.slope)
+
+    def assemble(self, resident, drawn):
+        return drawn
+
+
+@dataclass(eq=False)
+class Task:
+    settings: TrainingSettings
+    constants = ()
+    frames_per_example = flops_per_example = 1
+
+    def initial_state(self):
+        return Learner(jnp.zeros(()), make_optimiser(self.settings, 8).init(jnp.zeros(())))
+
+    def objective(self, slope, batch):
+        error = jnp.mean((slope * batch[0] - batch[1]) ** 2)
+        return error, {"loss": error + slope**2 * 0, "loss/fit": error, "loss/calm": jnp.zeros(())}
+
+    def update(self, state, constants, step, drawn, assemble):
+        return descend(self.objective, make_optimiser(self.settings, 8), state, drawn, self.settings.accumulation)
+
+    def evaluate(self, state, constants, batch):
+        return self.objective(state.params, batch)[1]
+
+    def export(self, state, origin, folders):
+        for folder in folders:
+            folder.mkdir(exist_ok=True)
+            (folder / "toy.json").write_text(json.dumps(origin | {"slope": float(state.params)}))
+
+
+def run(folder, feed=None, validation=None, identity=None, profile=False, **settings):
+    settings = TrainingSettings(
+        **{"steps": 20, "learning_rate": 0.1, "optimiser": "adam", "checkpoint_every": 5, "log_every": 4} | settings
+    )
+    identity = RunIdentity(identity or {}, adjustable=("steps",))
+    return train(Task(settings), feed or Feed(), validation, settings, run_folder_at(str(folder)), identity, profile)
+
+
+def saved(folder, name="model"):
+    return json.loads((folder / name / "toy.json").read_text())
