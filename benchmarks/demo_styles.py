@@ -33,7 +33,8 @@ def _fresh_manners(
         true = measure(perform(speech, manner, FPS, seed)[30:])
         distances.append(np.sqrt(np.mean(((np.array([made, usual]) - true) / spread) ** 2, axis=1)))
     own, others = np.transpose(distances)
-    return f"20 new manners: {own.mean():.2f} from their own examples and {others.mean():.2f} from others'; {sum(own < others)} are nearer."
+    means = f"{own.mean():.2f} from their own examples and {others.mean():.2f} from other styles'"
+    return f"20 new manners: distance {means}; {sum(own < others)} are nearer."
 
 
 def main(demo: Path) -> None:
@@ -67,7 +68,8 @@ def main(demo: Path) -> None:
     controls = ", ".join(f"{correlation(wrist_speed(clip)[30:], actor[30:]):.2f}" for clip in shifted)
     matched = correlation(wrist_speed(generated[UNSEEN_STYLE])[30:], actor[30:])
     print(
-        f"\nHand speed correlates {matched:.2f} with the performer's; with the speech shifted by 2, 5 and 11 s: {controls}\n"
+        f"\nHand speed correlates {matched:.2f} with the performer's; with the speech shifted by 2, 5 and 11 s: "
+        f"{controls}\n"
     )
 
     print_header("Calm blended with Grand", *Manner._fields)

@@ -38,6 +38,8 @@ def measure(folder: str, engine: str, streams: int) -> dict[str, Any]:
         jax.config.update("jax_platforms", "cpu")
     model, style = load_model(Path(folder) / "model"), np.zeros(64, np.float32)
     frames = 257 if jax.default_backend() == "cpu" else 1025
+    if engine == "products":
+        return {"rate": frames / _bare_products_seconds(model.settings.hidden_size, frames)}
     if engine == "stream":
         stream, times = Generator(model).stream(style), []
         for piece in np.array_split(speech(10), 10 * FPS):
@@ -53,7 +55,23 @@ def measure(folder: str, engine: str, streams: int) -> dict[str, Any]:
     def run() -> None:
         list(generator.engine.run(type(job)(None, job.speech, job.style, job.start) for _ in range(streams)))
 
-    return {"rate": streams * frames / best_seconds(run, 3)}
+    return {"rate": streams * frames / best_seconds(run, 7 if streams == 1 else 2)}
+
+
+def _bare_products_seconds(hidden: int, frames: int) -> float:
+    """One stream's floor: the loop's three products with nothing round them, which is reading their weights."""
+    import jax
+
+    from zeroeggs_jax.layers import product
+
+    def step(x: jax.Array, matrices: list[jax.Array]) -> jax.Array:
+        for matrix in matrices:
+            x = product("oi,ib->ob", matrix, x, "float32").reshape(-1, hidden, 1).sum(axis=0)
+        return x
+
+    matrices = [jax.numpy.full((rows * hidden, hidden), 1 / (rows * hidden)) for rows in (3, 6, 7)]
+    run = jax.jit(lambda x, matrices: jax.lax.fori_loop(0, frames, lambda _, x: step(x, matrices), x))
+    return best_seconds(lambda: run(np.ones((hidden, 1), np.float32), matrices).block_until_ready(), 7)
 
 
 def _baseline_seconds(model: Any, job: Any, streams: int) -> float:
@@ -73,7 +91,9 @@ def _baseline_seconds(model: Any, job: Any, streams: int) -> float:
     )
     speech, *rest = (tensor(np.stack([field] * streams)) for field in fields)
     with torch.inference_mode():
-        return best_seconds(lambda: baseline.decode(baseline.encode_speech(speech), *rest)[0].cpu(), 3)
+        return best_seconds(
+            lambda: baseline.decode(baseline.encode_speech(speech), *rest)[0].cpu(), 7 if streams == 1 else 2
+        )
 
 
 def command(folder: Path, speeches: Path, *flags: str) -> Finished:
@@ -90,9 +110,12 @@ def compare_decoders(folder: Path, machine: dict[str, Any], floors: dict[str, fl
             measured_apart("benchmarks.generation", folder=str(folder), engine=engine, streams=streams)
             for engine in ("baseline", "float32", "bfloat16")
         )
+        bare = streams == 1 and measured_apart(
+            "benchmarks.generation", folder=str(folder), engine="products", streams=1
+        )
         rates = [f"{result['rate']:,.0f}" if result else "not run" for result in (eager, ours, low)]
         gain = f"{ours['rate'] / eager['rate']:.2f}" if ours and eager else ""
-        print_row(streams, *rates[:2], gain, rates[2], f"{floors['float32']:,.0f}")
+        print_row(streams, *rates[:2], gain, rates[2], f"{bare['rate'] if bare else floors['float32']:,.0f}")
     if live := measured_apart("benchmarks.generation", folder=str(folder), engine="stream", streams=1):
         print(f"\nStreaming takes {1000 * live['median']:.1f} ms a frame (99th percentile {1000 * live['p99']:.1f}).\n")
 

@@ -42,10 +42,14 @@ def main() -> None:
             derived = measured_apart("benchmarks.prepare", dataset=str(dataset))
             assert derived
             print_row(
-                f"{takes} takes, {takes * seconds / 60:.1f} minutes", f"{built.seconds:.0f} s", f"{built.peak_gigabytes:.1f} GB",
-                f"{derived['seconds']:.0f} s", f"{derived['peak_gigabytes']:.1f} GB", f"{derived['bytes'] / 1e9:.1f} GB",
+                f"{takes} takes, {takes * seconds / 60:.1f} minutes",
+                f"{built.seconds:.0f} s",
+                f"{built.peak_gigabytes:.1f} GB",
+                f"{derived['seconds']:.0f} s",
+                f"{derived['peak_gigabytes']:.1f} GB",
+                f"{derived['bytes'] / 1e9:.1f} GB",
                 f"{1000 * derived['batch_seconds']:.0f} ms",
-            )  # fmt: skip
+            )
 
 
 if __name__ == "__main__":

@@ -55,7 +55,8 @@ def main(run: Path, corpus: Path, dataset: Path, picture: Path | None = None) ->
     generated = generator.generate(waveform, style, temperature=0)[: len(captured)]
     speed, actor = figures.wrist_speed(generated), figures.wrist_speed(captured)
     print(
-        f"wrist speed: {speed.mean():.1f} cm/s, against the actor's {actor.mean():.1f} ({speed.mean() / actor.mean():.2f})"
+        f"wrist speed: {speed.mean():.1f} cm/s, against the actor's {actor.mean():.1f} "
+        f"({speed.mean() / actor.mean():.2f})"
     )
     shifted = (
         generator.generate(np.roll(waveform, shift * SAMPLE_RATE), style, temperature=0) for shift in (3, 10, 30)
@@ -64,10 +65,15 @@ def main(run: Path, corpus: Path, dataset: Path, picture: Path | None = None) ->
         f"{figures.correlation(figures.wrist_speed(clip[: len(captured)]), actor):.2f}" for clip in shifted
     )
     print(
-        f"correlation with hers: {figures.correlation(speed, actor):.2f}; with the audio shifted by 3, 10 and 30 s: {controls}"
+        f"correlation with hers: {figures.correlation(speed, actor):.2f}; with the audio shifted by 3, 10 and 30 "
+        f"s: {controls}"
     )
     ground = generated.world_transform(model.rig.roles.chest)[0][:, ::2]
     print(f"the root stays within {np.linalg.norm(ground - ground[0], axis=-1).max():.0f} cm")
+
+    low = Generator(model, foot_lock=False, precision="bfloat16").generate(waveform, style, temperature=0)
+    apart = np.linalg.norm(low[: len(captured)].world_positions() - generated.world_positions(), axis=-1)
+    print(f"bfloat16 moves joints by {apart.mean():.2f} cm on average and {apart.max():.1f} at most")
 
     character = generator.casting.character
     for name, clip in (("generated", generated), ("captured", captured)):
@@ -78,7 +84,8 @@ def main(run: Path, corpus: Path, dataset: Path, picture: Path | None = None) ->
         jolts = " to ".join(f"{figures.knee_jolts(each, character).max():.1f}" for each in (clip, locked))
         moved = np.linalg.norm(locked.world_positions() - clip.world_positions(), axis=-1)
         print(
-            f"foot locking, {name}: sliding {before:.2f} to {after:.2f} cm/s ({1 - after / before:.0%} less; {strict:.2f} with "
+            f"foot locking, {name}: sliding {before:.2f} to {after:.2f} cm/s ({1 - after / before:.0%} less; "
+            f"{strict:.2f} with "
             f"added steps counted), largest knee jolt {jolts} degrees, joints moved {moved.mean():.2f} cm on average "
             f"(feet {np.linalg.norm(paths[1] - paths[0], axis=-1).mean():.1f}) and {moved.max():.1f} at most"
         )

@@ -84,7 +84,8 @@ def describe_machine() -> dict[str, Any]:
     machine = measured_apart("benchmarks.timing")
     assert machine
     print(
-        f"{machine['hardware']}: {machine['float32'] / 1e9:,.0f} GFLOP/s in float32, {machine['bfloat16'] / 1e9:,.0f} in bfloat16\n"
+        f"{machine['hardware']}: {machine['float32'] / 1e9:,.0f} GFLOP/s in float32, "
+        f"{machine['bfloat16'] / 1e9:,.0f} in bfloat16\n"
     )
     return machine
 

@@ -62,6 +62,11 @@ class Dataset:
         self.tfds_folder: Path = self.folder / description["tfds"]
 
     @property
+    def summary(self) -> str:
+        takes = [take for split in self.splits.values() for take in split]
+        return f"{self.fingerprint} ({len(takes)} takes, {sum(take['frames'] for take in takes)} frames)"
+
+    @property
     def cache_folder(self) -> Path:
         """For what is derived from this build, and goes when the build does."""
         return self.tfds_folder.parents[1] / "derived"

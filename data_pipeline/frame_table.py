@@ -13,7 +13,7 @@ from data_pipeline.dataset import Dataset
 from data_pipeline.takes import Take
 from zeroeggs_jax.arrays import Array
 from zeroeggs_jax.errors import UserError
-from zeroeggs_jax.files import json_digest, read_json, replacing, write_json
+from zeroeggs_jax.files import json_digest, read_json, remove_abandoned, replacing, write_json
 from zeroeggs_jax.gesture.statistics import Moments
 from zeroeggs_jax.motion.clip import Clip
 from zeroeggs_jax.motion.features import Facing, PoseLayout, Root, facing_target, pose_features
@@ -113,6 +113,7 @@ def _derive(
     dataset: Dataset, split: str, rig: Rig, facing: Facing, mirror: Mirror | None, path: Path
 ) -> dict[str, Any]:
     filters = mel_filters()
+    remove_abandoned(path.parent)
 
     def describe(take: Take, clip: Clip, speech: np.ndarray, mirrored: bool) -> tuple[Span, np.ndarray, list[Moments]]:
         pose, root = pose_features(clip, rig)

@@ -3,6 +3,7 @@
 import json
 import struct
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import bpy
@@ -27,6 +28,8 @@ def load(path: Path, bvh_scale: float = 0.01, bvh_up: str = "Y") -> bpy.types.Ob
     elif path.suffix.lower() == ".fbx":
         bpy.ops.import_scene.fbx(filepath=str(path))
     else:
+        if bpy.app.version < (3, 6):  # Its importer opens files in the mode "rU", which Python 3.11 has dropped.
+            import_module("io_anim_bvh.import_bvh").open = lambda name, _mode: Path(name).open(encoding="utf-8")  # noqa: SIM115
         forward = "-Z" if bvh_up == "Y" else "Y"
         bpy.ops.import_anim.bvh(
             filepath=str(path), global_scale=bvh_scale, update_scene_fps=True, axis_up=bvh_up, axis_forward=forward

@@ -29,8 +29,8 @@ def test_the_rate_follows_the_paper_and_counts_examples_in_large_batches():
 
 
 def test_files_extend_presets_and_overrides_win(tmp_path):
-    text = "\ufeff---\r\nextends: small\r\nloss:\r\ntraining.learning_rate: 1e-3\r\nrig:\r\n  up: Z\r\n  pairs: {a.L: a.R}\r\n"
-    (tmp_path / "small.yml").write_bytes(text.encode())
+    text = "\ufeff---\nextends: small\nloss:\ntraining.learning_rate: 1e-3\nrig:\n  up: Z\n  pairs: {a.L: a.R}\n"
+    (tmp_path / "small.yml").write_bytes(text.replace("\n", "\r\n").encode())
     config = load_config(tmp_path / "small.yml", ["batches.size=4", "model.pull_seconds=null"])
     assert (config.training.learning_rate, config.batches.size, config.model.pull_seconds) == (1e-3, 4, None)
     assert (config.loss, config.rig.up, config.rig.pairs) == (load_config("small").loss, "z", {"a.L": "a.R"})

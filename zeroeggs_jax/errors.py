@@ -21,7 +21,3 @@ def list_some(words: Iterable[str], limit: int = 5) -> str:
     listed = list(words)
     rest = f" and {len(listed) - limit} more" if len(listed) > limit else ""
     return ", ".join(listed[:limit]) + rest
-
-
-class TrainingDiverged(UserError):
-    """Several steps in a row were not finite."""

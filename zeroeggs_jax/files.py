@@ -3,9 +3,10 @@
 import hashlib
 import json
 import os
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,15 +32,26 @@ def read_json(path: Path) -> Any:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path, which takes the place of `path` if the block succeeds."""
+def replacing(path: Path, workshop: Path | None = None) -> Iterator[Path]:
+    """Yield a temporary path, which takes the place of `path` if the block succeeds.
+
+    It lies beside `path`, unless a folder on the same file system is given.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    temporary = (workshop or path.parent) / f".{uuid.uuid4().hex[:12]}.partial"
     try:
         yield temporary
         os.replace(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Remove the temporary files that a killed process left. A live one has touched its own within the hour."""
+    for path in folder.glob("." + "[0-9a-f]" * 12 + ".partial"):
+        with suppress(OSError):
+            if path.stat().st_mtime < time.time() - 3600:
+                path.unlink()
 
 
 def write_json(path: Path, content: Any) -> None:

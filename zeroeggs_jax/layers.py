@@ -46,7 +46,7 @@ def uniform_within(bound: float) -> nn.initializers.Initializer:
         # Drawn flat, which compiles several times faster.
         return jax.random.uniform(key, (math.prod(shape),), jnp.float32, -bound, bound).reshape(shape)
 
-    return initialise  # type: ignore[return-value]
+    return initialise
 
 
 class Affine(nn.Module):

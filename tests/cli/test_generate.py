@@ -89,7 +89,8 @@ def test_a_manifest_sets_each_row(generate, generator, tmp_path):
     audio, clip = write_speech(tmp_path / "lines/a.wav", 1), performance("Grand")
     write_bvh(tmp_path / "my pose.bvh", clip)
     (tmp_path / "m.csv").write_text(
-        "Lines for scene 1\n\nAudio;Style;Seed;Temperature;First Pose;Name\nlines\\a.wav;Stern=3 + Lively;7;0,5;my pose.bvh;scene/one.bvh\n;;\n"
+        "Lines for scene 1\n\nAudio;Style;Seed;Temperature;First Pose;Name\nlines\\a.wav;Stern=3 + "
+        "Lively;7;0,5;my pose.bvh;scene/one.bvh\n;;\n"
         "lines/a.wav\n"
     )
     generate("--manifest", tmp_path / "m.csv")
@@ -113,10 +114,15 @@ def test_the_official_batch_csv_with_its_inverse_temperature(generate, generator
 
 @pytest.mark.parametrize(
     ("rows", "message"),
-    [("audio,name\na.wav,../up", "line 2: the name '../up'"), ("audio,name\na.wav,x\nb.wav,X", "more than once"),
-     ("audio,seed\na.wav,1.5", "line 2: seed"), ('audio,temperature\na.wav,"1,000"', "line 2: temperature"),
-     ("audio,temperature\na.wav,0,5", "more cells than the header"), ("file\na.wav", "no header with a column 'audio'")],
-)  # fmt: skip
+    [
+        ("audio,name\na.wav,../up", "line 2: the name '../up'"),
+        ("audio,name\na.wav,x\nb.wav,X", "more than once"),
+        ("audio,seed\na.wav,1.5", "line 2: seed"),
+        ('audio,temperature\na.wav,"1,000"', "line 2: temperature"),
+        ("audio,temperature\na.wav,0,5", "more cells than the header"),
+        ("file\na.wav", "no header with a column 'audio'"),
+    ],
+)
 def test_bad_manifests_are_explained(generate, tmp_path, rows, message):
     (tmp_path / "m.csv").write_text(rows)
     assert message in generate("--manifest", tmp_path / "m.csv", status=2).err

@@ -40,7 +40,8 @@ def test_a_larger_one_holds_out_whole_takes_and_skips_copies(tmp_path):
 def test_it_is_a_tfds_dataset_that_needs_no_tensorflow(dataset):
     program = (
         "import sys; import tensorflow_datasets as tfds;"
-        "print(tfds.builder_from_directory(sys.argv[1]).as_data_source('train')[0]['rotations'].shape, 'tensorflow' in sys.modules)"
+        "print(tfds.builder_from_directory(sys.argv[1]).as_data_source('train')[0]['rotations'].shape, "
+        "'tensorflow' in sys.modules)"
     )
     assert (
         subprocess.check_output([sys.executable, "-c", program, dataset.tfds_folder], text=True)
@@ -115,15 +116,18 @@ def test_audio_is_optional_for_a_whole_corpus(corpus, tmp_path, zeroeggs):
     "text",
     [
         "name;style;split\r\ntake0;Very calm;train\r\ntake1;very CALM;validation\r\ntake2;;test\r\n",
-        "\ufeffMy takes, final\n\nNAME\t Style \tSplit\tNotes\ntake0.bvh\tVery calm\tTrain\tx\n\t\t\nTAKE1\tVery calm\tval\ntake2.wav\t\tTEST",
+        "\ufeffMy takes, final\n\nNAME\t Style \tSplit\tNotes\ntake0.bvh\tVery calm\tTrain\tx\n\t\t\nTAKE1\tVery "
+        "calm\tval\ntake2.wav\t\tTEST",
         'sep=,\n,"split","name","style"\n,train,"take0", "Very calm"\n,dev,take1,Very calm\n,test,take2,,,\n',
     ],
 )
 def test_take_lists_as_spreadsheets_save_them(corpus, text):
     (corpus / "takes.csv").write_bytes(text.encode())
     assert [(take.name, take.style, take.split) for take in scan_corpus(corpus)] == [
-        ("take0", "Very calm", "train"), ("take1", "Very calm", "validation"), ("take2", "", "test"),
-    ]  # fmt: skip
+        ("take0", "Very calm", "train"),
+        ("take1", "Very calm", "validation"),
+        ("take2", "", "test"),
+    ]
 
 
 @pytest.mark.parametrize("given", [".", "clean"])

@@ -12,7 +12,7 @@ from zeroeggs_jax import read_bvh, write_clip
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 VALIDATE = """
 const check = (path) => require("gltf-validator").validateBytes(new Uint8Array(require("fs").readFileSync(path)));
-Promise.all(process.argv.slice(1).map(check)).then((reports) => console.log(JSON.stringify(reports.map((r) => r.issues))));
+Promise.all(process.argv.slice(1).map(check)).then((all) => console.log(JSON.stringify(all.map((r) => r.issues))));
 """
 
 

@@ -10,10 +10,21 @@ from flax.traverse_util import unflatten_dict
 from zeroeggs_jax.gesture.official import official_tensors
 
 AUDIO = {
-    "pre_emphasis": False, "centered": True, "real_amplitude": True, "normalize_mel_bins": True, "normalize_range": True,
-    "min_clipping": 1e-05, "sampling_rate": 16000, "mel_fmin": 20, "mel_fmax": 7600, "n_mel_channels": 80,
-    "filter_length": 800, "hop_length": 200, "resample_method": "linear", "normalize_loudness": True,
-}  # fmt: skip
+    "pre_emphasis": False,
+    "centered": True,
+    "real_amplitude": True,
+    "normalize_mel_bins": True,
+    "normalize_range": True,
+    "min_clipping": 1e-05,
+    "sampling_rate": 16000,
+    "mel_fmin": 20,
+    "mel_fmax": 7600,
+    "n_mel_channels": 80,
+    "filter_length": 800,
+    "hop_length": 200,
+    "resample_method": "linear",
+    "normalize_loudness": True,
+}
 
 
 def literal(value):

@@ -104,9 +104,13 @@ def test_the_style_grammar_and_that_an_existing_path_wins(tmp_path):
         for text in ("x.bvh:10-20=0.5@3", "x.bvh:10-@3=.5", "a=2@3", "a=2@3=4", "v=1", "Sad=-1")
     }
     assert [(term.source, term.frames, term.weight, term.seconds) for term in parsed.values()] == [
-        (tmp_path / "x.bvh", (10, 20), 0.5, 3), (tmp_path / "x.bvh", (10, None), 0.5, 3), (tmp_path / "a=2@3", None, 1, 0),
-        (tmp_path / "a=2@3", None, 4, 0), ("v=1", None, 1, 0), ("Sad", None, -1, 0),
-    ]  # fmt: skip
+        (tmp_path / "x.bvh", (10, 20), 0.5, 3),
+        (tmp_path / "x.bvh", (10, None), 0.5, 3),
+        (tmp_path / "a=2@3", None, 1, 0),
+        (tmp_path / "a=2@3", None, 4, 0),
+        ("v=1", None, 1, 0),
+        ("Sad", None, -1, 0),
+    ]
 
 
 def test_a_native_clip_gives_the_start_pose_and_any_other_only_its_style(generator, tmp_path):
@@ -140,9 +144,17 @@ def test_saved_vectors_work_with_their_own_model_only(generator, tmp_path):
 
 @pytest.mark.parametrize(
     ("style", "message"),
-    [("Clam", "Did you mean 'Calm'"), ("Calm@2", "starts at 0"), (["Calm=1", "Stern=-1"], "add up to 0"), ("no.bvh", "Cannot read no.bvh"),
-     ("Calm:1-2", "only a BVH"), (np.zeros(3), "4 finite numbers"), (Style(performance(), (100, 500)), "has 120 frames"), ([], "No style")],
-)  # fmt: skip
+    [
+        ("Clam", "Did you mean 'Calm'"),
+        ("Calm@2", "starts at 0"),
+        (["Calm=1", "Stern=-1"], "add up to 0"),
+        ("no.bvh", "Cannot read no.bvh"),
+        ("Calm:1-2", "only a BVH"),
+        (np.zeros(3), "4 finite numbers"),
+        (Style(performance(), (100, 500)), "has 120 frames"),
+        ([], "No style"),
+    ],
+)
 def test_bad_styles_are_explained(generator, style, message):
     with pytest.raises(UserError, match=message):
         generator.generate(speech(1), style)

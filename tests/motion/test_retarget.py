@@ -75,8 +75,16 @@ def test_an_upper_body_moves_the_arms_of_a_whole_one(data):
 
 
 def test_unreal_names_and_unknown_words_need_no_mapping():
-    unreal = {"Shoulder": "clavicle", "Arm": "upperarm", "ForeArm": "lowerarm", "Hand": "hand", "UpLeg": "thigh", "Leg": "calf",
-              "Foot": "foot", "ToeBase": "ball"}  # fmt: skip
+    unreal = {
+        "Shoulder": "clavicle",
+        "Arm": "upperarm",
+        "ForeArm": "lowerarm",
+        "Hand": "hand",
+        "UpLeg": "thigh",
+        "Leg": "calf",
+        "Foot": "foot",
+        "ToeBase": "ball",
+    }
     for words in (unreal, {word: f"os{index}" for index, word in enumerate(unreal)}):
         sided = {side + word: f"{new}_{side[0].lower()}" for side in ("Left", "Right") for word, new in words.items()}
         assert (
@@ -88,8 +96,12 @@ def test_a_mapping_file_settles_nameless_joints(tmp_path):
     nameless = renamed(CLIP, lambda name: f"j{CLIP.skeleton.names.index(name)}")
     with pytest.raises(UserError, match="--mapping"):
         Character.of(nameless, "clip")
-    roles = [f"{side} {part}" for parts in (("upper arm", "forearm", "hand"), ("thigh", "shin", "foot"))
-             for side in ("Left", "Right") for part in parts]  # fmt: skip
+    roles = [
+        f"{side} {part}"
+        for parts in (("upper arm", "forearm", "hand"), ("thigh", "shin", "foot"))
+        for side in ("Left", "Right")
+        for part in parts
+    ]
     joints = np.ravel(CHARACTER.body.arms + CHARACTER.body.legs)
     lines = [
         "head: j5\n",

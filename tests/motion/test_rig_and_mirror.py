@@ -117,9 +117,13 @@ def per_side(left, right):
 
 @pytest.mark.parametrize(
     ("turns", "degrees"),
-    [(per_side((0, 0, 0), (0, 0, 0)), 0.01), (per_side((0, 0, 0), (2, 0, 0)), 0.01), (per_side((1, 0, 0), (0, 2, 0)), 0.01),
-     (random_rotations(22), 20)],
-)  # fmt: skip
+    [
+        (per_side((0, 0, 0), (0, 0, 0)), 0.01),
+        (per_side((0, 0, 0), (2, 0, 0)), 0.01),
+        (per_side((1, 0, 0), (0, 2, 0)), 0.01),
+        (random_rotations(22), 20),
+    ],
+)
 def test_mirroring_does_not_depend_on_joint_axes(turns, degrees):
     """With arbitrary axes only the mean pose tells the twist about a bone. Positions are exact regardless."""
     clip = walking(performance("Lively"))

@@ -55,7 +55,7 @@ def with_distinct_names(items: list[Item]) -> list[Item]:
     groups: dict[str, list[Item]] = {}
     for item in items:
         groups.setdefault(_folded(item.name), []).append(item)
-    taken, renamed = set(groups), {}
+    taken, renamed = set(groups), dict[Item, str]()
     for group in (group for group in groups.values() if len(group) > 1):
         if sum(item.named_by_user for item in group) > 1:
             raise UserError(f"The manifest gives the name '{group[0].name}' more than once. Give each row its own.")

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from zeroeggs_jax.files import file_digest, json_digest, replacing, write_json
+from zeroeggs_jax.files import file_digest, json_digest, remove_abandoned, replacing, write_json
 from zeroeggs_jax.notes import log
 
 FOLDER = ".zeroeggs"
@@ -28,13 +28,16 @@ class Ledger:
 
     def write(self, path: Path, recipe: str, writer: Callable[[Path], None]) -> None:
         """The record comes first and keeps the old entry, so that a kill at any point leaves a true one."""
-        with replacing(path) as temporary:
+        with replacing(path, workshop=self.out / FOLDER) as temporary:
             writer(temporary)
             old = self._recipe_of(path)
             if old is None and path.is_file():
                 self._set_aside(path)
             kept = {digest: made_by for digest, made_by in self._record(path).items() if made_by == old}
             write_json(self._record_path(path), kept | {file_digest(temporary): recipe})
+
+    def tidy(self) -> None:
+        remove_abandoned(self.out / FOLDER)
 
     def discard(self, path: Path) -> None:
         """Remove an output whose inputs have changed, and which could not be made anew."""

@@ -55,6 +55,7 @@ class BatchRun:
     def run(self, items: Sequence[Item], other_inputs: Sequence[Path]) -> Iterator[Path]:
         """Yield every output once it is in place, those that already were included."""
         self._protect_inputs(items, other_inputs)
+        self._ledger.tidy()
         orders = [order for item in items if (order := self._order(item))]
         for order in orders:
             yield from (path for path in self.paths(order.item) if path not in order.missing)
@@ -67,19 +68,16 @@ class BatchRun:
         workers = max(1, worker_count() // 2)
         jobs = filter(None, map_ahead(self._decode, todo, workers, ahead=2 * workers))
         for job in tracked(map_ahead(self._write, self.generator.engine.run(jobs), workers), "Generating", len(todo)):
-            order: _Order = job.tag.tag
-            if order.item not in self.summary.failures:
+            if job.ticket.tag.item not in self.summary.failures:
                 self.summary.made += 1
                 self.summary.frames += len(job.speech)
-                yield from order.missing
+                yield from job.ticket.tag.missing
 
     def _protect_inputs(self, items: Sequence[Item], other_inputs: Sequence[Path]) -> None:
         inputs = {path.resolve() for path in other_inputs}
         for item in items:
-            first_pose = [] if item.request.first_pose is None else [item.request.first_pose]
-            terms = as_terms(item.request.style, self.generator.model.labels) + (
-                first_pose and as_terms(first_pose, ())
-            )
+            terms = as_terms(item.request.style, self.generator.model.labels)
+            terms += [] if item.request.first_pose is None else as_terms(item.request.first_pose, ())
             inputs |= {
                 item.audio.resolve(),
                 *(term.source.resolve() for term in terms if isinstance(term.source, Path)),
@@ -108,7 +106,7 @@ class BatchRun:
         return None
 
     def _write(self, job: Job[Ticket]) -> Job[Ticket]:
-        order: _Order = job.tag.tag
+        order: _Order = job.ticket.tag
         with self._failure_noted(order.item, stale=order.missing):
             clip = self.generator.finish(job)
             for path in order.missing:

@@ -52,7 +52,7 @@ def train(
     prepared, run = Dataset(dataset), run_folder_at(out)
     values: dict[str, Any] = dict(flattened(settings.model_dump(mode="json", exclude={"dataset"})))
     identity = RunIdentity(
-        {"dataset": prepared.fingerprint, "init": initial and initial.digest(), **values}, _ADJUSTABLE
+        {"the dataset": prepared.summary, "init": initial and initial.digest(), **values}, _ADJUSTABLE
     )
     hosts.on_first_host(lambda: run.require_match(identity))
     data = gesture_data(prepared, settings, initial)

@@ -86,7 +86,8 @@ def _bone_parts(clip: Clip, bones: Float[np.ndarray, "joints 3"], sides: dict[in
 def _body_parts(
     clip: Clip, character: Character, bones: Float[np.ndarray, "joints 3"], sides: dict[int, int]
 ) -> list[_Part]:
-    skeleton, body, parts = clip.skeleton, character.body, []
+    skeleton, body = clip.skeleton, character.body
+    parts: list[_Part] = []
     arm = skeleton.lineage(body.arms[0].end)
     size = float(np.linalg.norm(bones[arm[arm.index(body.arms[0].upper) + 1 :]], axis=-1).sum()) / 0.55
 
@@ -103,7 +104,13 @@ def _body_parts(
         parts.append(_Part(joint, ends[0], ends[1], radius * size, colour))
 
     along(body.spine, 0.095)
-    shaped(body.spine[-1], (-0.045, 0.02, 0), (0.045, 0.02, 0), 0.1, _TRUNK)
+    # The last spine joint may lie anywhere from the waist to the neck, so the chest hangs from the shoulders.
+    positions, axes = sample_frames([clip], 100).world()
+    to_shoulders = positions[:, [limb.upper for limb in body.arms]].mean(axis=1) - positions[:, body.spine[-1]]
+    local = np.einsum("fac,fc->a", axes[:, body.spine[-1]], to_shoulders) / len(axes)
+    chest = rotations.rotate(character.t_pose[body.spine[-1]], local)[1] / size - 0.075
+    shaped(body.spine[-1], (0, min(chest, 0), 0), (0, chest, 0), 0.095, _TRUNK)
+    shaped(body.spine[-1], (-0.05, chest, 0), (0.05, chest, 0), 0.1, _TRUNK)
     if body.neck:
         along([skeleton.parents[body.neck[0]], *body.neck], 0.042)
         shaped(body.neck[-1], (0, 0.04, 0.012), (0, 0.085, 0.012), 0.085, _TRUNK)

@@ -17,7 +17,7 @@ from zeroeggs_jax.gesture.model import GestureModel
 from zeroeggs_jax.gesture.network import Start
 from zeroeggs_jax.gesture.start import start_of
 from zeroeggs_jax.gesture.style_encoding import encode_clip
-from zeroeggs_jax.gesture.style_terms import Style, Styles, as_terms, parse_style
+from zeroeggs_jax.gesture.style_terms import Style, Styles, as_terms
 from zeroeggs_jax.gesture.style_track import StyleTrack
 from zeroeggs_jax.gesture.style_vectors import exact_style, load_style
 from zeroeggs_jax.motion.body import JointMapping
@@ -79,8 +79,7 @@ class Casting:
     def opening(self, styles: Styles, first_pose: str | Path | Clip | Style | None) -> Opening:
         """From `first_pose`, or else from the first style if that is a native clip, or else the neutral pose."""
         if first_pose is not None:
-            (term,) = [parse_style(first_pose, ())] if isinstance(first_pose, str) else as_terms(first_pose, ())
-            return self._example(term).opening
+            return self._example(*as_terms(first_pose, ())).opening
         term = self._in_time_order(styles)[0]
         return example.opening if _is_clip(term) and (example := self._example(term)).native else self._neutral
 

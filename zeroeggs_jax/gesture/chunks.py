@@ -60,7 +60,7 @@ def generate_chunk(
     network: GestureNetwork, weights: Weights, state: DecoderState, inputs: ChunkInputs
 ) -> tuple[DecoderState, ChunkOutputs]:
     """Pure and jittable, with `network` static. No slot affects another."""
-    apply = partial(network.apply, {"params": weights.params}, weights.statistics)
+    apply = partial(network.run, weights.params, weights.statistics)
 
     def begin_fresh_slots() -> DecoderState:
         begun = apply(weights.decoder, inputs.start, inputs.style[:, 0], method="begin")
@@ -79,7 +79,7 @@ jitted_chunk = jax.jit(generate_chunk, static_argnums=0)
 
 @partial(jax.jit, static_argnums=0)
 def _fold(network: GestureNetwork, params: Params, statistics: Statistics) -> FoldedDecoder:
-    decoder: FoldedDecoder = network.apply({"params": params}, statistics, method="fold")
+    decoder: FoldedDecoder = network.run(params, statistics, method="fold")
     return decoder._replace(
         matrices={name: m.astype(network.dynamics.precision) for name, m in decoder.matrices.items()}
     )

@@ -28,7 +28,7 @@ _MAX_FRAMES_IN_SLOTS = 600_000  # Under 1 GB for 75 joints. One speech is always
 class Job(Generic[Tag]):
     """One speech on its way through. `position` and `rotations` hold its result, in standard space."""
 
-    tag: Tag
+    ticket: Tag
     speech: Float[np.ndarray, "frames speech"]
     style: StyleTrack
     start: Start
@@ -108,7 +108,7 @@ class Engine:
         )
 
     def _advance(self, slots: list[Job[Tag] | None]) -> list[tuple[int, Job[Tag], int]]:
-        """Move every job on by a chunk and free the slots of those that end. Returns each slot's job and first frame."""
+        """Move every job on by a chunk, and free those that end. Returns each slot's job and first frame."""
         served = [(slot, job, job.frame + 1) for slot, job in enumerate(slots) if job]
         for slot, job, _ in served:
             job.frame += self.chunk_frames

@@ -101,7 +101,7 @@ class Generator:
         """Yield each request's index and result as it finishes, which is not in order. Memory stays bounded."""
         jobs = map_ahead(lambda numbered: self.job(*numbered), enumerate(requests), workers=1, ahead=2)
         for job in self.engine.run(jobs):
-            yield job.tag.tag, self.finish(job)
+            yield job.ticket.tag, self.finish(job)
 
     def stream(
         self,
@@ -142,8 +142,8 @@ class Generator:
         """The engine's result at the rate asked for, retargeted, and with its feet locked."""
         if not (np.isfinite(job.position).all() and np.isfinite(job.rotations).all()):
             raise UserError("The model's output is not finite. Lower the temperature, the style weights or the shift.")
-        clip = rigid_clip(job.tag.skeleton, self.model.fps, job.position, job.rotations)
-        clip = clip.resampled(self.fps, frame_count(job.tag.samples, self.fps))
+        clip = rigid_clip(job.ticket.skeleton, self.model.fps, job.position, job.rotations)
+        clip = clip.resampled(self.fps, frame_count(job.ticket.samples, self.fps))
         if self._target:
             clip = retarget(clip, replace(self.casting.character, skeleton=clip.skeleton), self._target)
         if self._feet:

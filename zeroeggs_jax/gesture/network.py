@@ -47,6 +47,11 @@ class GestureNetwork(nn.Module):
     def style_size(self) -> int:
         return self.label_count if self.settings.conditioning == "label" else self.settings.style_size
 
+    @nn.nowrap
+    def run(self, params: Params, *arguments: Any, method: str = "__call__") -> Any:
+        """`apply`, for a network whose only variables are its parameters."""
+        return self.apply({"params": params}, *arguments, method=method)
+
     def setup(self) -> None:
         precision = self.dynamics.precision
         self.speech_encoder = SpeechEncoder(self.settings, precision)

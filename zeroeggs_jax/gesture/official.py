@@ -75,10 +75,7 @@ def import_official(data: str | Path, release: str = "v1") -> GestureModel:
 
 def official_tensors(params: Params) -> dict[str, Any]:
     """Our parameters, or their gradients, under the official names."""
-    named = {}
-    for path, tensor in flatten_dict(params, sep="/").items():
-        named[_official_name(path)] = tensor
-    return named
+    return {_official_name(path): tensor for path, tensor in flatten_dict(params, sep="/").items()}
 
 
 def _official_name(path: str) -> str:
@@ -149,7 +146,7 @@ def _settings_of(tensors: dict[str, np.ndarray], by_label: bool) -> ModelSetting
 
 
 def _read_statistics(path: Path) -> Statistics:
-    fields = []
+    fields: list[np.ndarray] = []
     try:
         with np.load(path, allow_pickle=False) as stored:
             for row in ("audio_input", "anim_input", "anim_output"):

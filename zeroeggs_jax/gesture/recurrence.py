@@ -112,7 +112,10 @@ def roll_out(
         steady = steady + product("oi,bi->ob", by_style, style[0], dynamics.precision)
     else:
         speech, by_speech = jnp.concatenate([speech, style], axis=-1), jnp.concatenate([by_speech, by_style], axis=1)
-    drives = product("tbi,oi->tbo", speech, by_speech, dynamics.precision)
+    # Each frame adds the next one's drive to the state. Read beside the gates, it stops XLA vectorising them on a CPU.
+    first = product("oi,bi->ob", by_speech, speech[0], dynamics.precision)
+    state = state._replace(pose_drive=state.pose_drive + first)
+    drives = product("tbi,oi->tbo", jnp.pad(speech[1:], ((0, 1), (0, 0), (0, 0))), by_speech, dynamics.precision)
     facing = (decoder.drive_by_facing, decoder.facing_mean, decoder.facing_deviation, jnp.asarray(facing_target))
     to_velocities = Map(decoder.to_pose.weight[:6], decoder.to_pose.bias[:6])
     constants = _Constants(steady, decoder.lower_bias, decoder.top_bias, to_velocities, *facing)
@@ -132,14 +135,14 @@ def _step(
     multiply: Multiply,
     constants: _Constants,
     state: DecoderState,
-    drive: Float[Array, "batch drive"],
+    next_drive: Float[Array, "batch drive"],
 ) -> tuple[DecoderState, tuple[Array, Root]]:
     size = len(state.top)
     root = Root(state.root_position.T, state.root_rotation.T)
     facing = root.towards(constants.facing_target, dynamics.facing).T
     facing = (facing - constants.facing_mean[:, None]) / constants.facing_deviation[:, None]
     by_facing = product("oi,ib->ob", constants.drive_by_facing, facing, "float32")
-    entry, lower_input = jnp.split(drive.T + constants.steady_drive + state.pose_drive + by_facing, [size])
+    entry, lower_input = jnp.split(constants.steady_drive + state.pose_drive + by_facing, [size])
 
     lower = _gru(lower_input + multiply("entry", _elu(entry)), state.lower_gates, state.lower)
     top_input, lower_gates = jnp.split(multiply("lower", lower) + constants.lower_bias[:, None], 2)
@@ -151,7 +154,9 @@ def _step(
     root = root.advanced(velocities[:3].T, velocities[3:].T, 1 / dynamics.fps)
     if dynamics.pull_seconds:
         root = root._replace(position=root.position * (1 - 1 / (dynamics.fps * dynamics.pull_seconds)))
-    state = DecoderState(lower, top, lower_gates, top_gates, pose_drive, root.position.T, root.rotation.T)
+    state = DecoderState(
+        lower, top, lower_gates, top_gates, pose_drive + next_drive.T, root.position.T, root.rotation.T
+    )
     return state, (top.T, root)
 
 

@@ -54,7 +54,7 @@ class Stream:
         return self._advance(np.zeros(0, np.float32), last=True)
 
     def set_style(self, style: Styles, fade_seconds: float = 1.0) -> None:
-        """Cross-fade from the next frame that comes out. Times in `style` count from there, and replace those to come."""
+        """Cross-fade from the next frame out. Times in `style` count from there, and replace those to come."""
         now = self.frames / self._model.fps
         wanted, past = self._casting.track(style, self._seed, self._temperature, fade_seconds), self._track.since(now)
         track = type(past)(past.first, tuple(change for change in past.changes if change[0] <= now))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 
 import jax
 import numpy as np
@@ -22,7 +23,7 @@ def encode_clip(model: GestureModel, clip: Clip) -> StyleDistribution:
     """
     count = -(-len(clip) // model.example_frames)
     edges = [len(clip) * index // count for index in range(count + 1)]
-    stretches = (clip[start:end] for start, end in zip(edges, edges[1:], strict=False))
+    stretches = (clip[start:end] for start, end in pairwise(edges))
     return pooled([encode_poses(model, pose_features(stretch, model.rig)[0]) for stretch in stretches])
 
 
@@ -42,4 +43,4 @@ def pooled(styles: Sequence[StyleDistribution]) -> StyleDistribution:
 def _encode(
     network: GestureNetwork, params: Params, statistics: Statistics, example: jax.Array, length: jax.Array
 ) -> StyleDistribution:
-    return network.apply({"params": params}, statistics, example, length, method="encode_style")
+    return network.run(params, statistics, example, length, method="encode_style")

@@ -32,7 +32,7 @@ Styles = Style | StyleSource | Sequence[Style | StyleSource]
 
 
 def as_terms(styles: Styles, names: Collection[str]) -> list[Style]:
-    listed = styles if isinstance(styles, list | tuple) and not isinstance(styles, StyleDistribution) else [styles]
+    listed: Any = styles if type(styles) in (list, tuple) else [styles]
     if not listed:
         raise UserError("No style is given. Give a BVH example, a saved vector or the name of a training style.")
     return [parse_style(s, names) if isinstance(s, str) else s if isinstance(s, Style) else Style(s) for s in listed]

@@ -58,7 +58,7 @@ class GestureTask:
     def objective(self, params: Params, constants: Constants, batch: Batch, kl_ramp: Any) -> tuple[Array, Metrics]:
         """The loss, with its weighted terms (before the division by 18) and some plain figures."""
         network = self.network
-        prediction = network.apply({"params": params}, constants.statistics, batch)
+        prediction = network.run(params, constants.statistics, batch)
         predicted, true = losses.view_both(prediction, batch, self.model.skeleton.parents, network.dynamics)
         terms = losses.loss_terms(predicted, true, prediction.style, self.model.fps)
         weighted = losses.weighted(terms, constants.weights, kl_ramp)

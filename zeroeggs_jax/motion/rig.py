@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from jaxtyping import Float
-from pydantic import BeforeValidator, PositiveFloat
+from pydantic import BeforeValidator, Field, PositiveFloat
 
 from zeroeggs_jax.motion import rotations
 from zeroeggs_jax.motion.clip import Clip, Skeleton
@@ -34,7 +34,7 @@ class RigSettings(Settings):
     hips: str | None = None
     chest: str | None = None
     head: str | None = None
-    pairs: dict[str, str] = {}
+    pairs: dict[str, str] = Field(default_factory=dict)
     up: _TypedAxis | None = None
     centimetres_per_unit: PositiveFloat | None = None
     hips_forward: _TypedAxis | None = None
@@ -65,8 +65,8 @@ class Rig:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         roles = Roles(**stored["roles"] | {"pairs": tuple(map(tuple, stored["roles"]["pairs"]))})
-        forwards = {key: tuple(stored[key]) for key in ("hips_forward", "head_forward")}
-        return cls(**stored | forwards | {"roles": roles})
+        forwards = tuple(stored["hips_forward"]), tuple(stored["head_forward"])
+        return cls(roles, stored["up"], stored["centimetres_per_unit"], *forwards)
 
 
 def infer_rig(clips: Sequence[Clip], settings: RigSettings | None = None) -> Rig:

@@ -5,6 +5,7 @@ need not look like one, nor like a body at all, so it is built from the bones an
 """
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from jaxtyping import Float
@@ -100,11 +101,7 @@ def _upright_zero_pose(sample: Clip, body: Body) -> Clip | None:
         return None
     left, up = (np.round(axis) if np.abs(axis).max() > 0.97 else axis for axis in (left, up))
     arms, legs = (
-        [
-            unit(positions[0, tip] - positions[0, joint])
-            for limb in limbs
-            for joint, tip in zip(limb, limb[1:], strict=False)
-        ]
+        [unit(positions[0, tip] - positions[0, joint]) for limb in limbs for joint, tip in pairwise(limb)]
         for limbs in (body.arms, body.legs)
     )
     outwards = [bone @ left * sign for bone, sign in zip(arms, (1, 1, -1, -1), strict=True)]

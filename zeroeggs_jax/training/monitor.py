@@ -5,7 +5,7 @@ from collections import deque
 
 import numpy as np
 
-from zeroeggs_jax.errors import TrainingDiverged, list_some
+from zeroeggs_jax.errors import UserError, list_some
 from zeroeggs_jax.notes import log
 from zeroeggs_jax.training.logs import Logs
 from zeroeggs_jax.training.replicas import Replicas, StepReport, to_host
@@ -57,9 +57,9 @@ class Monitor:
         self._skipped += 1
         self._unsound_in_a_row += 1
         if self._unsound_in_a_row == MAX_UNSOUND_STEPS:
-            raise TrainingDiverged(
-                f"Stopped at step {step}: {MAX_UNSOUND_STEPS} steps in a row were not finite in {culprits}. None reached "
-                "the weights. Start a new run with a lower training.learning_rate, or with training.clip_norm set."
+            raise UserError(
+                f"Stopped at step {step}: {MAX_UNSOUND_STEPS} steps in a row were not finite in {culprits}. "
+                "None reached the weights. Start a new run with a lower training.learning_rate."
             )
         log.warning("Step %d was skipped: it was not finite in %s.", step, culprits)
 
