@@ -51,6 +51,13 @@ def gesture_data(dataset: Dataset, config: Config, initial: GestureModel | None 
     rig = initial.rig if initial else infer_rig(sample, config.rig)
     _describe_rig(rig, dataset)
     standard = [rig.to_standard(clip) for clip in sample]
+    if lying := [
+        take["name"] for take, clip in zip(dataset.splits["train"], standard, strict=True) if not rig.is_upright(clip)
+    ]:
+        raise UserError(
+            f"With {rig.up.upper()} up, nobody stands upright in {list_some(lying)}. "
+            "Export every take with one up axis, or set rig.up."
+        )
     table = frame_table(
         dataset, "train", rig, config.model.facing, fit_mirror(standard, rig) if batches.mirror else None
     )
@@ -83,6 +90,8 @@ def require_fit(model: GestureModel, dataset: Dataset, any_rate: bool = False) -
     difference = hierarchy_difference(skeleton, model.skeleton)
     if not difference and skeleton.names != model.skeleton.names:
         difference = "it lists its joints in another order"
+    if not difference and not model.rig.is_upright(model.rig.to_standard(next(dataset.takes("train")).clip)):
+        difference = f"its up axis is not {model.rig.up.upper()}"
     if difference := difference or build_difference(skeleton, model.skeleton):
         raise UserError(
             f"{dataset.folder} is not on the model's skeleton: {difference}. Retarget its takes with `convert`."
@@ -137,5 +146,5 @@ def _validation(dataset: Dataset, config: Config, model: GestureModel) -> Window
             "No validation take %sis as long as a window: training will not validate.", "of a known style " * by_label
         )
         return None
-    settings = config.batches.model_copy(update={"speed_probability": 0.0, "source": "disk"})
+    settings = config.batches.model_copy(update={"speed_probability": 0.0})
     return WindowFeed(replace(table, spans=spans), settings, model.labels, seed=0)

@@ -21,3 +21,11 @@ def list_some(words: Iterable[str], limit: int = 5) -> str:
     listed = list(words)
     rest = f" and {len(listed) - limit} more" if len(listed) > limit else ""
     return ", ".join(listed[:limit]) + rest
+
+
+def describe(error: Exception) -> str:
+    """One message for the user."""
+    if isinstance(error, OSError):
+        where = error.filename2 or error.filename or "A file"
+        return f"{where}: {error.strerror or error}. Check the path, its permissions and the free space."
+    return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"

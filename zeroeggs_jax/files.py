@@ -70,8 +70,13 @@ def json_digest(content: Any) -> str:
 
 def visible_files(folder: Path) -> list[Path]:
     """Every file below a folder, in order, without hidden ones such as macOS's `._NAME` shadows."""
-    found = (path for path in folder.rglob("*") if path.is_file())
-    return sorted(path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts))
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        seen.add(os.path.realpath(parent))
+        # Links are followed, but not round in a circle.
+        folders[:] = sorted(f for f in folders if f[0] != "." and os.path.realpath(Path(parent, f)) not in seen)
+        found += [Path(parent, name) for name in names if name[0] != "."]
+    return sorted(found)
 
 
 def require_format_version(path: Path, found: object, newest: int) -> None:

@@ -177,3 +177,18 @@ def test_several_devices_give_the_same_files_and_generation_imports_nothing_slow
         check=True,
     )
     assert max(gap(read_bvh(tmp_path / f"{path.stem}.bvh"), generator.generate(path, "Calm")) for path in paths) < 0.01
+
+
+def test_formats_fail_alone_never_go_stale_and_other_audio_of_one_stem_is_kept(generate, tmp_path, monkeypatch):
+    audio, out = write_speech(tmp_path / "elsewhere" / "a.wav", 1), tmp_path / "out"
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "linked").symlink_to(audio.parent)
+    (audio.parent / "loop").symlink_to(tmp_path / "in")
+    monkeypatch.setattr("zeroeggs_jax.export.page.MAX_MINUTES", 0.001)
+    assert "A page holds" in generate(tmp_path / "in", "--format", "bvh,html,npz", status=2).err
+    assert sorted(path.name for path in (out / "linked").iterdir()) == ["a.bvh", "a.npz"]
+    generate(tmp_path / "in", style=["Stern"])
+    assert [path.name for path in (out / "linked").iterdir()] == ["a.bvh"]
+    generate(audio)
+    generate(write_speech(tmp_path / "a.wav", 2))
+    assert [len(read_bvh(out / name)) for name in ("a.bvh", "a.bvh.1.bak")] == [60, 30]

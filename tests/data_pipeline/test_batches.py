@@ -7,7 +7,7 @@ from data_pipeline.demo.corpus import STYLES
 from data_pipeline.demo.performer import measure
 from data_pipeline.frame_table import split_columns
 from data_pipeline.gesture_data import gesture_data
-from tests.support import performance, prepared, speech, tiny_config
+from tests.support import in_other_space, performance, prepared, speech, tiny_config
 from zeroeggs_jax import UserError, read_bvh, write_bvh
 from zeroeggs_jax.motion.features import PoseLayout
 
@@ -94,3 +94,12 @@ def test_the_performer_shows_its_parameters_keeps_its_feet_planted_and_follows_t
     assert np.ptp(positions[:, joint("LeftToeBase")], axis=0).max() < 1e-3
     level = np.convolve(np.abs(speech(25)), np.ones(4000), "same")[np.arange(750) * 16_000 // 30]
     assert np.corrcoef(positions[:, joint("RightHand"), 1], level)[0, 1] > 0.7
+
+
+def test_takes_with_another_up_axis_are_refused(corpus, generator, tmp_path):
+    write_bvh(corpus / "take0.bvh", in_other_space(read_bvh(corpus / "take0.bvh"), 1, 1))
+    dataset = prepared(corpus, tmp_path / "d")
+    with pytest.raises(UserError, match="nobody stands upright in take0"):
+        gesture_data(dataset, tiny_config())
+    with pytest.raises(UserError, match="its up axis is not Y"):
+        gesture_data(dataset, tiny_config(), generator.model)

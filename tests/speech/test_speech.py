@@ -1,5 +1,7 @@
+import io
 import shutil
 
+import av
 import librosa
 import numpy as np
 import pyloudnorm
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 
 from tests.support import performance, speech
 from zeroeggs_jax import UserError, read_audio, write_clip
+from zeroeggs_jax.export.sound import as_mp3
 from zeroeggs_jax.speech import audio
 from zeroeggs_jax.speech.features import frame_count, mel_filters, speech_features
 from zeroeggs_jax.speech.loudness import integrated_loudness, levelling_gain
@@ -109,3 +112,22 @@ def test_bad_audio_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(audio, "MAX_HOURS", 1e-4)
     with pytest.raises(UserError, match="over the limit"):
         read_audio(tmp_path / "long.wav")
+
+
+def test_foreign_tags_trailing_junk_and_a_change_of_format_do_no_harm(tmp_path):
+    with soundfile.SoundFile(tmp_path / "a.wav", "w", 16_000, 1) as file:
+        file.title = "Caf_"
+        file.write(speech(1))
+    (tmp_path / "a.wav").write_bytes((tmp_path / "a.wav").read_bytes().replace(b"Caf_", b"Caf\xe9"))
+    assert len(read_audio(tmp_path / "a.wav")) == 16_000
+    (tmp_path / "padded.mp3").write_bytes(as_mp3(speech(1)) + bytes(512))
+    assert len(read_audio(tmp_path / "padded.mp3")) / 16_000 == pytest.approx(1, abs=0.05)
+    joined = io.BytesIO()
+    for layout, channels in (("mono", 1), ("stereo", 2)):
+        with av.open(joined, "w", format="adts") as container:
+            stream = container.add_stream("aac", rate=16_000, layout=layout)
+            frame = av.AudioFrame.from_ndarray(np.tile(speech(1), (channels, 1)), "fltp", layout)
+            frame.sample_rate = 16_000
+            container.mux([*stream.encode(frame), *stream.encode(None)])
+    (tmp_path / "joined.aac").write_bytes(joined.getvalue())
+    assert len(read_audio(tmp_path / "joined.aac")) / 16_000 == pytest.approx(2, abs=0.2)

@@ -52,6 +52,12 @@ def wait_for(condition, process):
         time.sleep(0.001)
 
 
+def two_hosts():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return ["--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--processes", "2"]
+
+
 def losses(run):
     rows = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
     return [(row["step"], row["loss"], row["gradient_norm"]) for row in rows if row["split"] == "train"]
@@ -80,10 +86,7 @@ def test_a_kill_during_a_save_resumes_to_the_same_bits(dataset, unbroken, tmp_pa
 
 
 def test_two_hosts_stop_together_and_four_devices_take_over_with_the_same_losses(dataset, unbroken, tmp_path):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    cluster = ["--coordinator", address, "--processes", "2", "--steps", "1000"]
+    cluster = [*two_hosts(), "--steps", "1000"]
     hosts = [start(dataset, tmp_path, *cluster, "--process-id", str(rank), devices=2) for rank in (0, 1)]
     try:
         wait_for((tmp_path / "model").exists, hosts[0])
@@ -112,3 +115,10 @@ def test_fine_tuning_starts_from_the_model_and_a_changed_run_is_refused(dataset,
             "train", dataset.folder, "--out", tmp_path, "--init", unbroken, "--set", "model.hidden_size=9", status=2
         ).err
     )
+
+
+def test_a_mistake_on_one_host_stops_both(dataset, tmp_path):
+    cluster = two_hosts()
+    first = start(dataset, tmp_path, *cluster, "--process-id", "0")
+    second = start(dataset, tmp_path, *cluster, "--process-id", "1", "--init", "nowhere")
+    assert "Process 1 has stopped the run" in finish(first, second, status=2)

@@ -1,6 +1,7 @@
 import json
 import os
 import resource
+import shutil
 import signal
 
 import fsspec
@@ -112,7 +113,7 @@ def test_a_run_on_an_object_store_resumes_after_a_broken_upload_and_refuses_a_se
             raise OSError("connection lost")
         put_file(self, local, path)
 
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="connection lost"):
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="connection lost"):
         patch.setattr(type(store), "put_file", breaking)
         toy.run(url)
     with remote.run_folder_at(url).claimed(RunIdentity({}, ())), pytest.raises(UserError, match="Another trainer"):
@@ -121,3 +122,15 @@ def test_a_run_on_an_object_store_resumes_after_a_broken_upload_and_refuses_a_se
     toy.run(url)
     assert json.loads(store.cat_file("/bucket/run/model/toy.json"))["slope"] == unbroken
     assert len({path.split("/")[4] for path in store.find("/bucket/run/checkpoint")}) == 2
+
+
+def test_a_deleted_checkpoint_is_not_taken_for_a_kill_during_the_first_save(tmp_path, unbroken, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("zeroeggs_jax.storage.save", lambda *_: 1 / 0)
+        toy.run(tmp_path)
+    assert toy.saved(tmp_path)["step"] == 5
+    toy.run(tmp_path)
+    shutil.rmtree(tmp_path / "checkpoint")
+    with pytest.raises(UserError, match="lost its checkpoint"):
+        toy.run(tmp_path)
+    assert toy.saved(tmp_path)["slope"] == unbroken

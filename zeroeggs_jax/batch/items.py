@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from zeroeggs_jax.errors import UserError
+from zeroeggs_jax.errors import UserError, list_some
 from zeroeggs_jax.files import visible_files
 from zeroeggs_jax.gesture.generator import Request
 from zeroeggs_jax.notes import log
@@ -27,10 +27,10 @@ def items_from_paths(paths: Sequence[Path], template: Request, is_output: Callab
     for path in paths:
         files, base = [path], path.parent
         if path.is_dir():
-            base = path
-            files = [
-                file for file in visible_files(path) if file.suffix.lower() in AUDIO_SUFFIXES and not is_output(file)
-            ]
+            base, present = path, visible_files(path)
+            files = [file for file in present if file.suffix.lower() in AUDIO_SUFFIXES and not is_output(file)]
+            if others := {file.suffix.lower() for file in present} - AUDIO_SUFFIXES - {""}:
+                log.info("Passed over in %s, as not audio: %s.", path, list_some(sorted(others), limit=12))
             if not files:
                 raise UserError(f"{path} has no audio files. It may hold {', '.join(sorted(AUDIO_SUFFIXES))}.")
         for file in files:

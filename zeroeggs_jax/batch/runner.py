@@ -11,8 +11,8 @@ import jax
 import numpy as np
 
 from zeroeggs_jax.batch.items import Item
-from zeroeggs_jax.batch.ledger import Ledger
-from zeroeggs_jax.errors import UserError
+from zeroeggs_jax.batch.ledger import Ledger, Origin
+from zeroeggs_jax.errors import UserError, describe
 from zeroeggs_jax.export.formats import FORMATS
 from zeroeggs_jax.files import file_digest, json_digest
 from zeroeggs_jax.gesture.engine import Job
@@ -34,7 +34,7 @@ class Summary:
 @dataclass(frozen=True, eq=False)
 class _Order:
     item: Item
-    recipe: str
+    origin: Origin
     missing: list[Path]
 
 
@@ -96,33 +96,38 @@ class BatchRun:
             for array in jax.tree.leaves((track.first, track.changes, opening.start, opening.skeleton.to_json())):
                 cast.update(np.asarray(array).tobytes())
             recipe = json_digest([self.settings_digest, file_digest(item.audio), cast.hexdigest()])
-            missing = [path for path in self.paths(item) if not self._ledger.is_current(path, recipe)]
-            return _Order(item, recipe, missing)
+            origin = self._ledger.origin(recipe, item.audio)
+            return _Order(
+                item, origin, [path for path in self.paths(item) if not self._ledger.is_current(path, origin)]
+            )
         return None
 
     def _decode(self, order: _Order) -> Job[Ticket] | None:
-        with self._failure_noted(order.item, stale=order.missing):
+        with self._failure_noted(order.item):
             return self.generator.job(order, order.item.request)
+        self._discard_stale(order)
         return None
 
     def _write(self, job: Job[Ticket]) -> Job[Ticket]:
         order: _Order = job.ticket.tag
-        with self._failure_noted(order.item, stale=order.missing):
+        with self._failure_noted(order.item):
             clip = self.generator.finish(job)
             for path in order.missing:
                 writer = partial(FORMATS[path.suffix[1:]], clip=clip, audio=order.item.audio, title=path.stem)
-                self._ledger.write(path, order.recipe, writer)
+                with self._failure_noted(order.item):
+                    self._ledger.write(path, order.origin, writer)
+        self._discard_stale(order)
         return job
 
+    def _discard_stale(self, order: _Order) -> None:
+        """In every format, so that the files of one name always show the same motion."""
+        with self._failure_noted(order.item):
+            for extension in FORMATS:
+                self._ledger.discard_if_stale(self.out / f"{order.item.name}.{extension}", order.origin)
+
     @contextmanager
-    def _failure_noted(self, item: Item, stale: Sequence[Path] = ()) -> Iterator[None]:
-        """Stale outputs are those known to come from other inputs. A mistyped path proves nothing, and costs none."""
+    def _failure_noted(self, item: Item) -> Iterator[None]:
         try:
             yield
-        except (UserError, OSError) as error:
-            cause = (
-                f"{error.filename2 or error.filename}: {error.strerror}." if isinstance(error, OSError) else str(error)
-            )
-            self.summary.failures[item] = cause
-            for path in stale:
-                self._ledger.discard(path)
+        except Exception as error:  # Whatever one file does to a decoder, the others go on.
+            self.summary.failures[item] = describe(error)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import typer
 
 from zeroeggs_jax.cli import convert, demo, generate, import_official, prepare, styles, train
-from zeroeggs_jax.errors import UserError
+from zeroeggs_jax.errors import UserError, describe
 from zeroeggs_jax.notes import ConsoleHandler, console, log
 
 app = typer.Typer(
@@ -30,14 +30,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     try:
         app(spread_styles(sys.argv[1:] if arguments is None else arguments), prog_name="zeroeggs")
-    except UserError as error:
-        console.print(f"zeroeggs: {error}")
-        sys.exit(2)
-    except OSError as error:
-        where = error.filename2 or error.filename or "A file"
-        console.print(
-            f"zeroeggs: {where}: {error.strerror or error}. Check the path, its permissions and the free space."
-        )
+    except (UserError, OSError) as error:
+        console.print(f"zeroeggs: {describe(error)}")
         sys.exit(2)
 
 

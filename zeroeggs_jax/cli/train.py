@@ -1,6 +1,6 @@
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -47,15 +47,16 @@ def train(
     if not hosts.is_first_host():
         log.setLevel(logging.ERROR)
     flags = [f"training.{key}={value}" for key, value in (("steps", steps), ("seed", seed)) if value is not None]
-    initial = load_model(init) if init else None
-    settings = _configuration(config, [*(overrides or []), *flags], initial)
-    prepared, run = Dataset(dataset), run_folder_at(out)
-    values: dict[str, Any] = dict(flattened(settings.model_dump(mode="json", exclude={"dataset"})))
-    identity = RunIdentity(
-        {"the dataset": prepared.summary, "init": initial and initial.digest(), **values}, _ADJUSTABLE
-    )
+    with hosts.together():
+        initial = load_model(init) if init else None
+        settings = _configuration(config, [*(overrides or []), *flags], initial)
+        prepared, run = Dataset(dataset), run_folder_at(out)
+        values = dict(flattened(settings.model_dump(mode="json", exclude={"dataset"})))
+        inputs = {"the dataset": prepared.summary, "--init": initial and initial.digest()}
+        identity = RunIdentity(inputs | values, _ADJUSTABLE)
     hosts.on_first_host(lambda: run.require_match(identity))
-    data = gesture_data(prepared, settings, initial)
+    with hosts.together():
+        data = gesture_data(prepared, settings, initial)
     task = GestureTask(data.model, settings.batches, settings.loss, settings.training, data.style_examples)
     _note_idle_kl(settings)
     outcome = loop.train(task, data.training, data.validation, settings.training, run, identity, profile)

@@ -110,11 +110,12 @@ def _body_parts(
     local = np.einsum("fac,fc->a", axes[:, body.spine[-1]], to_shoulders) / len(axes)
     chest = rotations.rotate(character.t_pose[body.spine[-1]], local)[1] / size - 0.075
     shaped(body.spine[-1], (0, min(chest, 0), 0), (0, chest, 0), 0.095, _TRUNK)
-    shaped(body.spine[-1], (-0.05, chest, 0), (0.05, chest, 0), 0.1, _TRUNK)
+    for sign in (1, -1):
+        shaped(body.spine[-1], (0.012 * sign, chest - 0.15, 0), (0.07 * sign, chest + 0.01, 0), 0.088, _TRUNK)
     if body.neck:
         along([skeleton.parents[body.neck[0]], *body.neck], 0.042)
         shaped(body.neck[-1], (0, 0.04, 0.012), (0, 0.085, 0.012), 0.085, _TRUNK)
-        shaped(body.neck[-1], (-0.035, 0.08, 0.075), (0.035, 0.08, 0.075), 0.024, _VISOR)
+        shaped(body.neck[-1], (-0.032, 0.08, 0.08), (0.032, 0.08, 0.08), 0.026, _VISOR)
     for limb, sign, colour in zip(body.arms, (1, -1), (_LEFT, _RIGHT), strict=True):
         along(between(body.spine[-1], limb.upper)[-2:], 0.045)
         along(between(limb.upper, limb.middle), 0.044)

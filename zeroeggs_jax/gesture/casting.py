@@ -147,19 +147,10 @@ class Casting:
             clip = self.model.rig.to_standard(whole[frames].in_joint_order(ours))
             if np.linalg.norm(
                 clip.skeleton.offsets - ours.offsets, axis=-1
-            ).max() <= _NATIVE_CENTIMETRES and self._is_upright(clip):
+            ).max() <= _NATIVE_CENTIMETRES and self.model.rig.is_upright(clip):
                 return clip, True
         source = Character.of(whole, label, self.mapping, self.mapping.up)
         return replace(retarget(whole[frames], source, self.character), skeleton=ours), False
-
-    def _is_upright(self, clip: Clip) -> bool:
-        """The model's joints in a scene with another up axis are not native."""
-        roles = self.model.rig.roles
-        sample = clip[:: max(1, len(clip) // 100)]
-        trunk = (sample.world_transform(roles.head or roles.chest)[0] - sample.world_transform(roles.hips)[0]).mean(
-            axis=0
-        )
-        return bool(trunk[1] >= 0.4 * np.linalg.norm(trunk))
 
 
 def _is_clip(term: Style) -> bool:

@@ -14,6 +14,7 @@ from zeroeggs_jax.motion.rig import Axis, sample_frames
 from zeroeggs_jax.motion.roles import find_roles
 from zeroeggs_jax.motion.rotations import unit
 from zeroeggs_jax.motion.two_bone_ik import Limb
+from zeroeggs_jax.notes import log
 
 SIDES = ("left", "right")
 FINGERS = {"thumb": "thumb|finger0", "index": "index", "middle": "mid", "ring": "ring", "little": "pinky|little"}
@@ -58,6 +59,13 @@ def find_body(clip: Clip, label: object, mapping: JointMapping | None = None) ->
     """Raises UserError, naming `label`, if the skeleton is no humanoid or its limbs cannot be told."""
     skeleton, positions = clip.skeleton, sample_frames([clip], 200).world_positions()
     mapped = (mapping or JointMapping()).joints_in(skeleton)
+    if absent := [
+        f"{role}: {name}"
+        for role, names in (mapping or JointMapping()).names.items()
+        for name in names
+        if role not in mapped
+    ]:
+        log.info("%s has no joint for the mapping's %s, so those roles are inferred.", label, list_some(absent))
     roles = find_roles(skeleton, {}, {})
     head = mapped.get("head", roles.head)
     found = _limbs(skeleton, positions, dict(roles.pairs), head)

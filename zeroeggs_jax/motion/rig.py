@@ -55,6 +55,15 @@ class Rig:
     def from_standard(self, clip: Clip) -> Clip:
         return _transformed(clip, rotations.inverse(self._turn_to_y), 1 / self.centimetres_per_unit)
 
+    def is_upright(self, standard: Clip) -> bool:
+        """False for this rig's joints in a scene with another up axis."""
+        sample = standard[:: max(1, len(standard) // 100)]
+        top, hips = (
+            sample.world_transform(joint)[0] for joint in (self.roles.head or self.roles.chest, self.roles.hips)
+        )
+        trunk = (top - hips).mean(axis=0)
+        return bool(trunk[1] >= 0.4 * np.linalg.norm(trunk))
+
     @property
     def _turn_to_y(self) -> Float[np.ndarray, "4"]:
         return rotations.from_rotation_vector(np.array(_QUARTER_TURNS_TO_Y[self.up]) * np.pi / 2)

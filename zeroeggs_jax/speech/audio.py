@@ -1,7 +1,8 @@
 """Decoding any audio file, or a video's sound, to mono at 16 kHz."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, groupby
 from pathlib import Path
 
 import av
@@ -13,8 +14,9 @@ from zeroeggs_jax.errors import UserError
 
 SAMPLE_RATE = 16_000
 MAX_HOURS = 4
-VIDEO_SUFFIXES = {".mp4", ".mov", ".mkv", ".webm"}
-AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff", ".m4a", ".aac", ".wma", *VIDEO_SUFFIXES}
+VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"}
+AUDIO_SUFFIXES = {".wav", ".bwf", ".w64", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".aifc", ".caf"}
+AUDIO_SUFFIXES |= {".m4a", ".aac", ".wma", ".mka", *VIDEO_SUFFIXES}
 _BLOCK_SAMPLES = 2**16
 _MAX_CHANNELS = 64
 
@@ -26,7 +28,7 @@ def read_audio(path: str | Path) -> Float[np.ndarray, " samples"]:
         declared = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0.0
         _require_within_limit(path, declared)
         is_mp4 = "mp4" in container.format.name
-        waveform = np.concatenate([np.zeros(0, np.float32), *_resampled(_mono_blocks(container), path)])
+        waveform = np.concatenate([np.zeros(0, np.float32), *_waveform_blocks(container, path)])
     if is_mp4 and 0 < len(waveform) - declared * SAMPLE_RATE < SAMPLE_RATE / 5:
         waveform = waveform[: round(declared * SAMPLE_RATE)]  # AAC pads its last block.
     if not len(waveform):
@@ -40,7 +42,10 @@ def read_audio(path: str | Path) -> Float[np.ndarray, " samples"]:
 def _opened(path: str | Path) -> Iterator[av.container.InputContainer]:
     try:
         # An open file with no protocols allowed keeps a playlist from naming other files or addresses.
-        with open(path, "rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
+        with (
+            open(path, "rb") as file,
+            av.open(file, "r", options={"protocol_whitelist": "none"}, metadata_errors="ignore") as container,
+        ):
             if not container.streams.audio:
                 raise UserError(f"{path} has no audio track. Give a file with speech in it.")
             yield container
@@ -54,30 +59,33 @@ def _require_within_limit(path: str | Path, seconds: float) -> None:
         raise UserError(f"{path} is over the limit of {MAX_HOURS} hours. Split it into shorter files.")
 
 
-def _mono_blocks(container: av.container.InputContainer) -> Iterator[tuple[np.ndarray, int]]:
-    to_float = av.AudioResampler(format="flt", frame_size=_BLOCK_SAMPLES)
+def _frames(container: av.container.InputContainer) -> Iterator[av.AudioFrame]:
+    """Junk after the last sound is passed over. Damage before it would shift the rest out of time, and is an error."""
+    damage = None
+    for packet in container.demux(container.streams.audio[0]):
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError as error:
+            damage = error
+            continue
+        if damage and frames:
+            raise damage
+        yield from frames
 
-    def convert(frame: av.AudioFrame | None) -> Iterator[tuple[np.ndarray, int]]:
-        for block in to_float.resample(frame):
-            channels = block.to_ndarray().reshape(block.samples, -1).T
-            yield np.ascontiguousarray(channels).mean(axis=0), block.rate
 
-    for frame in container.decode(audio=0):
-        yield from convert(frame)
-    yield from convert(None)
-
-
-def _resampled(blocks: Iterable[tuple[np.ndarray, int]], path: str | Path) -> Iterator[np.ndarray]:
-    resampler, seconds = None, 0.0
-    for block, rate in blocks:
-        seconds += len(block) / rate
-        _require_within_limit(path, seconds)
-        if rate != SAMPLE_RATE:
-            resampler = resampler or soxr.ResampleStream(rate, SAMPLE_RATE, 1)
-            block = resampler.resample_chunk(block)
-        yield block
-    if resampler:
-        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+def _waveform_blocks(container: av.container.InputContainer, path: str | Path) -> Iterator[np.ndarray]:
+    """A recording joined from pieces may change its rate and channels on the way."""
+    seconds = 0.0
+    for (rate, *_), frames in groupby(_frames(container), lambda f: (f.rate, f.layout.name, f.format.name)):
+        to_float = av.AudioResampler(format="flt", frame_size=_BLOCK_SAMPLES)
+        to_rate = soxr.ResampleStream(rate, SAMPLE_RATE, 1) if rate != SAMPLE_RATE else None
+        for block in (block for frame in chain(frames, [None]) for block in to_float.resample(frame)):
+            seconds += block.samples / rate
+            _require_within_limit(path, seconds)
+            mono = np.ascontiguousarray(block.to_ndarray().reshape(block.samples, -1).T).mean(axis=0)
+            yield to_rate.resample_chunk(mono) if to_rate else mono
+        if to_rate:
+            yield to_rate.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
 def as_waveform(samples: np.ndarray, sample_rate: int = SAMPLE_RATE) -> Float[np.ndarray, " samples"]:

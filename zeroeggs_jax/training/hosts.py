@@ -1,6 +1,7 @@
 """Joining a cluster, and the few things that its hosts must agree on outside the step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -39,16 +40,25 @@ def is_first_host() -> bool:
     return jax.process_index() == 0
 
 
-def on_first_host(action: Callable[[], None]) -> None:
-    """Run something on the first host alone. If it is refused there, every host stops."""
+@contextmanager
+def together() -> Iterator[None]:
+    """A block that every host runs. If it is refused on any, all of them stop, and none is left waiting."""
     refusal = None
-    if is_first_host():
-        try:
+    try:
+        yield
+    except (UserError, OSError) as error:
+        refusal = error
+    refused = np.array([refusal is not None])
+    if jax.process_count() > 1:
+        refused = multihost_utils.process_allgather(refused.astype(np.int32))
+    if refused.any():
+        raise refusal or UserError(f"Process {refused.argmax()} has stopped the run. Its message gives the cause.")
+
+
+def on_first_host(action: Callable[[], object]) -> None:
+    with together():
+        if is_first_host():
             action()
-        except (UserError, OSError) as error:
-            refusal = error
-    if from_first_host(np.int32(refusal is not None)):
-        raise refusal or UserError("The first host has stopped the run. Its message gives the cause.")
 
 
 def from_first_host(tree: Any) -> Any:

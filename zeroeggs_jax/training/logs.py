@@ -2,9 +2,14 @@
 
 import json
 import math
+import os
+import time
+from contextlib import suppress
 from pathlib import Path
 
-from tensorboardX import SummaryWriter
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.proto.summary_pb2 import Summary
 
 from zeroeggs_jax.files import replacing
 
@@ -16,18 +21,25 @@ class Logs:
         kept = [line for line in _whole_lines(self._path) if json.loads(line)["step"] <= resumed_step]
         with replacing(self._path) as temporary:
             temporary.write_text("".join(kept), encoding="utf-8")
-        self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=resumed_step + 1)
+        # Written in step with the run, where SummaryWriter's thread would report a full disk with a traceback.
+        (folder / "tensorboard").mkdir(exist_ok=True)
+        self._board = EventsWriter(str(folder / "tensorboard" / "events"), f".{os.getpid()}")
+        self._record(resumed_step + 1, session_log=SessionLog(status=SessionLog.START))
 
     def write(self, step: int, split: str, figures: dict[str, float]) -> None:
         finite = {name: value for name, value in figures.items() if math.isfinite(value)}
         with self._path.open("a", encoding="utf-8") as file:
             file.write(json.dumps({"step": step, "split": split} | finite) + "\n")
-        for name, value in finite.items():
-            self._board.add_scalar(f"{split}/{name}", value, step)
-        self._board.flush()
+        values = [Summary.Value(tag=f"{split}/{name}", simple_value=value) for name, value in finite.items()]
+        self._record(step, summary=Summary(value=values))
 
     def close(self) -> None:
-        self._board.close()
+        with suppress(OSError):
+            self._board.close()
+
+    def _record(self, step: int, **content: object) -> None:
+        self._board.write_event(Event(wall_time=time.time(), step=step, **content))
+        self._board.flush()
 
 
 def _whole_lines(path: Path) -> list[str]:

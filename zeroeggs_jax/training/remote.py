@@ -10,7 +10,7 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import fsspec
@@ -18,7 +18,7 @@ import fsspec
 from zeroeggs_jax.errors import UserError
 from zeroeggs_jax.files import visible_files
 from zeroeggs_jax.notes import log
-from zeroeggs_jax.training.run_folder import Checkpoint, RunFolder, RunIdentity
+from zeroeggs_jax.training.run_folder import RUN_DESCRIPTION, Checkpoint, RunFolder, RunIdentity
 
 HEARTBEAT_SECONDS = 10.0
 _LEASE = ".lease"
@@ -43,29 +43,42 @@ class RemoteRunFolder(RunFolder):
 
     @contextmanager
     def claimed(self, identity: RunIdentity) -> Iterator[None]:
-        with self._leased():
+        with ExitStack() as stack:
             self.path.mkdir(mode=0o700)
-            try:
+            stack.callback(shutil.rmtree, self.path, ignore_errors=True)
+            with self._store_errors():
+                stack.enter_context(self._leased())
                 self._fetch()
-                with super().claimed(identity):
-                    yield
-            finally:
-                shutil.rmtree(self.path, ignore_errors=True)
+            stack.enter_context(super().claimed(identity))
+            self._send()
+            yield
 
     def save(self, checkpoint: Checkpoint) -> None:
         super().save(checkpoint)
-        self._require_lease()
+        self._send()
+
+    def _send(self) -> None:
+        """The run's description, then arrays, then the rest. The checkpoint's description is last, as locally."""
         present = self._local_files()
         changed = [name for name, stamp in present.items() if self._sent.get(name) != stamp]
-        # The checkpoint's description goes last of all, as it does locally.
-        for name in sorted(
-            changed, key=lambda name: ("/arrays-" not in name, name != "run.json", name.startswith("checkpoint/"))
-        ):
-            self._store.makedirs(f"{self._root}/{name}".rpartition("/")[0], exist_ok=True)
-            self._store.put_file(str(self.path / name), f"{self._root}/{name}")
-        for name in self._sent.keys() - present.keys():
-            self._store.rm_file(f"{self._root}/{name}")
+        changed.sort(key=lambda name: (name != RUN_DESCRIPTION, "/arrays-" not in name, name.startswith("checkpoint/")))
+        with self._store_errors():
+            self._require_lease()
+            for name in changed:
+                self._store.makedirs(f"{self._root}/{name}".rpartition("/")[0], exist_ok=True)
+                self._store.put_file(str(self.path / name), f"{self._root}/{name}")
+            for name in self._sent.keys() - present.keys():
+                self._store.rm_file(f"{self._root}/{name}")
         self._sent = present
+
+    @contextmanager
+    def _store_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError:
+            raise
+        except Exception as error:  # Each store has its own kinds.
+            raise UserError(f"Cannot use {self}: {error}. Check the address and your access, and rerun.") from None
 
     def _fetch(self) -> None:
         for remote in self._store.find(self._root):
@@ -93,7 +106,7 @@ class RemoteRunFolder(RunFolder):
 
         def beat() -> None:
             while not done.wait(HEARTBEAT_SECONDS):
-                with suppress(OSError, UserError):  # The next save reports either.
+                with suppress(Exception):  # The next save reports it.
                     self._require_lease()
                     self._write_lease()
 
@@ -104,7 +117,7 @@ class RemoteRunFolder(RunFolder):
         finally:
             done.set()
             heart.join()
-            with suppress(OSError, UserError):
+            with suppress(Exception):
                 self._require_lease()
                 self._store.rm_file(f"{self._root}/{_LEASE}")
 

@@ -35,7 +35,7 @@ class Replicas:
                 f"A batch of {feed.batch_size} does not divide over {jax.device_count()} device(s) in {accumulation} "
                 f"part(s) each. Set batches.size to a multiple of {parts}, or change training.accumulation."
             )
-        self.task, self.feed = task, feed
+        self.task, self.feed, self._accumulation = task, feed, accumulation
         self.metric_names: list[str] = []
         # State placed on a mesh with pmap's axis name looks like pmap's own output, so the step compiles once.
         self._sharding = NamedSharding(Mesh(np.array(jax.local_devices()), (DEVICE_AXIS,)), PartitionSpec(DEVICE_AXIS))
@@ -90,9 +90,9 @@ class Replicas:
 
     def _validation_step(self, feed: Feed, state: Any, fixed: Any, drawn: Any) -> Metrics:
         constants, resident = fixed
-        metrics: Metrics = jax.lax.pmean(
-            self.task.evaluate(state, constants, feed.assemble(resident, drawn)), DEVICE_AXIS
-        )
+        parts = jax.tree.map(lambda x: x.reshape(self._accumulation, -1, *x.shape[1:]), drawn)
+        by_part = jax.lax.map(lambda part: self.task.evaluate(state, constants, feed.assemble(resident, part)), parts)
+        metrics: Metrics = jax.lax.pmean(jax.tree.map(jnp.mean, by_part), DEVICE_AXIS)
         return metrics
 
 

@@ -45,6 +45,8 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._checkpoint = path / "checkpoint" / "checkpoint.json"
+        # There until the first checkpoint. It tells a kill during the first save from a checkpoint that was deleted.
+        self._unsaved = path / "checkpoint" / "unsaved"
 
     @contextmanager
     def claimed(self, identity: RunIdentity) -> Iterator[None]:
@@ -58,24 +60,27 @@ class RunFolder:
             raise UserError(f"Another trainer is using {self.path}. Stop it, or choose another --out.") from None
         try:
             write_json(self.path / RUN_DESCRIPTION, {"format_version": FORMAT_VERSION, "settings": identity.values})
+            if not self._checkpoint.exists():
+                self._unsaved.parent.mkdir(exist_ok=True)
+                self._unsaved.touch()
             yield
         finally:
             lock.release()
 
     def require_match(self, identity: RunIdentity) -> None:
         description = self.path / RUN_DESCRIPTION
+        results = [name for name in ("model", "best") if (self.path / name).exists()]
         if not description.exists():
-            if taken := [
-                name for name in ("model", "best", "checkpoint", "metrics.jsonl") if (self.path / name).exists()
-            ]:
-                raise UserError(f"{self.path} is no training run, but already has '{taken[0]}'. Choose another --out.")
-        elif self._checkpoint.exists():
-            stored = storage.read_description(description, FORMAT_VERSION)["settings"]
-            if differences := identity.differences(stored):
+            if taken := results + [name for name in ("checkpoint", "metrics.jsonl") if (self.path / name).exists()]:
+                raise UserError(f"{self} is no training run, but already has '{taken[0]}'. Choose another --out.")
+        elif results or self._checkpoint.exists():
+            new_run = f"start a new run with another --out (and --init {self}/model to keep what it has learnt)"
+            if differences := identity.differences(storage.read_description(description, FORMAT_VERSION)["settings"]):
                 raise UserError(
-                    f"{self} cannot resume: {'; '.join(differences)}. Repeat the original command, or start "
-                    f"a new run with another --out (and --init {self}/model to keep what it has learnt)."
+                    f"{self} cannot resume: {'; '.join(differences)}. Repeat the original command, or {new_run}."
                 )
+            if not self._checkpoint.exists() and not self._unsaved.exists():
+                raise UserError(f"{self} has a trained model but has lost its checkpoint. Restore that, or {new_run}.")
 
     def __str__(self) -> str:
         return str(self.path)
@@ -98,6 +103,7 @@ class RunFolder:
         best = checkpoint.best_loss if math.isfinite(checkpoint.best_loss) else None
         description = {"format_version": FORMAT_VERSION, "step": checkpoint.step, "best_loss": best}
         storage.save(self._checkpoint, description, _by_name(checkpoint.state))
+        self._unsaved.unlink(missing_ok=True)
 
 
 def _by_name(state: Any) -> dict[str, Any]:

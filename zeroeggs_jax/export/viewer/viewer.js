@@ -71,7 +71,8 @@ const floor = new THREE.Mesh(new THREE.PlaneGeometry(side, side), new THREE.Mesh
 floor.rotation.x = -Math.PI / 2;
 floor.position.y = -0.002 * extent;
 floor.receiveShadow = true;
-const grid = new THREE.GridHelper(side, Math.min(2 * side, 400), 0x555c6a, 0x555c6a);
+const metres = Math.ceil(1.3 * extent);
+const grid = new THREE.GridHelper(metres, Math.min(2 * metres, 400), 0x555c6a, 0x555c6a);
 scene.add(sun, floor, grid, new THREE.HemisphereLight(0xffffff, 0x505868, 1.3));
 scene.add(...figures.flatMap((figure) => [figure.rods, figure.balls]));
 
