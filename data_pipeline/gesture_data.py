@@ -81,11 +81,6 @@ def gesture_data(dataset: Dataset, config: Config, initial: GestureModel | None 
 
 
 def require_fit(model: GestureModel, dataset: Dataset, any_rate: bool = False) -> None:
-    if dataset.fps != model.fps and not any_rate:
-        raise UserError(
-            f"The model runs at {model.fps:g} fps and {dataset.folder} has {dataset.fps:g}. "
-            f"Prepare it with --fps {model.fps:g}."
-        )
     skeleton = dataset.skeleton.scaled(model.rig.centimetres_per_unit)
     difference = hierarchy_difference(skeleton, model.skeleton)
     if not difference and skeleton.names != model.skeleton.names:
@@ -95,6 +90,11 @@ def require_fit(model: GestureModel, dataset: Dataset, any_rate: bool = False) -
     if difference := difference or build_difference(skeleton, model.skeleton):
         raise UserError(
             f"{dataset.folder} is not on the model's skeleton: {difference}. Retarget its takes with `convert`."
+        )
+    if dataset.fps != model.fps and not any_rate:
+        raise UserError(
+            f"The model runs at {model.fps:g} fps and {dataset.folder} has {dataset.fps:g}. "
+            f"Prepare it with --fps {model.fps:g}."
         )
 
 

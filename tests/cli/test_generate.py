@@ -85,13 +85,13 @@ def test_samples_blends_and_retargeting_from_the_command_line(generate, generato
     np.testing.assert_allclose(result["positions"][:, 5, 2], 1.54, atol=0.05)
 
 
-def test_a_manifest_sets_each_row(generate, generator, tmp_path):
+@pytest.mark.parametrize("blend", ["Stern=3 + Lively", "stern=1,5+Lively=0,5", "Stern=3 Lively"])
+def test_a_manifest_sets_each_row(generate, generator, tmp_path, blend):
     audio, clip = write_speech(tmp_path / "lines/a.wav", 1), performance("Grand")
     write_bvh(tmp_path / "my pose.bvh", clip)
     (tmp_path / "m.csv").write_text(
-        "Lines for scene 1\n\nAudio;Style;Seed;Temperature;First Pose;Name\nlines\\a.wav;Stern=3 + "
-        "Lively;7;0,5;my pose.bvh;scene/one.bvh\n;;\n"
-        "lines/a.wav\n"
+        "Lines for scene 1\n\nAudio;Style;Seed;Temperature;First Pose;Name\n"
+        f"lines\\a.wav;{blend};7;0,5;my pose.bvh;scene/one.bvh\n;;\nlines/a.wav\n"
     )
     generate("--manifest", tmp_path / "m.csv")
     expected = generator.generate(audio, ["Stern=3", "Lively"], seed=7, temperature=0.5, first_pose=clip)

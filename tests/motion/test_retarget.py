@@ -147,3 +147,15 @@ def test_foot_locking_leaves_captured_motion_nearly_unchanged(data, name):
     character = Character.of(clip, name)
     moved = np.linalg.norm(lock_feet(clip, character).world_positions() - clip.world_positions(), axis=-1)
     assert moved.mean() < 0.01 * character.leg_length and moved.max() < 0.08 * character.leg_length
+
+
+def test_a_stoop_belongs_to_the_clip_and_not_to_its_skeleton(data):
+    def lean(clip):
+        positions, joint = clip.world_positions(), clip.skeleton.names.index
+        return degrees_between(positions[:, joint("Head")] - positions[:, joint("Hips")], np.array([0.0, 1, 0])).mean()
+
+    stooped = read_bvh(data / "start_poses" / "pose_12.bvh")
+    character = Character.of(stooped, "stooped")
+    assert lean(stooped) > 40
+    assert lean(retarget(stooped, character, CHARACTER)) == pytest.approx(lean(stooped), abs=6)
+    assert lean(retarget(CLIP, CHARACTER, character)) < 6

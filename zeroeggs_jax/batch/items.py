@@ -73,12 +73,8 @@ def with_distinct_names(items: list[Item]) -> list[Item]:
 
 def is_inside_folder(name: str) -> bool:
     path = PurePosixPath(name)
-    return (
-        bool(path.name)
-        and not path.is_absolute()
-        and ":" not in name
-        and not any(p.startswith(".") for p in path.parts)
-    )
+    plain = name.isprintable() and ":" not in name and not any(part.startswith(".") for part in path.parts)
+    return plain and bool(path.name) and not path.is_absolute()
 
 
 def _all_free(names: list[str], taken: set[str]) -> bool:

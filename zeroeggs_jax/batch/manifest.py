@@ -1,5 +1,6 @@
 """Manifests: ours, and the official release's batch CSV."""
 
+import os
 import re
 from collections.abc import Collection
 from dataclasses import replace
@@ -10,7 +11,7 @@ from zeroeggs_jax.batch.items import Item, is_inside_folder
 from zeroeggs_jax.errors import UserError
 from zeroeggs_jax.export.formats import FORMATS
 from zeroeggs_jax.gesture.generator import Request
-from zeroeggs_jax.gesture.style_terms import parse_style
+from zeroeggs_jax.gesture.style_terms import Style, parse_style
 from zeroeggs_jax.tables import Row, read_table
 
 _COLUMNS = ("audio", "style", "seed", "temperature", "first_pose", "name")
@@ -33,9 +34,7 @@ def _item(row: Row, template: Request, style_names: Collection[str]) -> Item:
     audio = folder / _slashes(row["audio"])
     changes: dict[str, Any] = {"audio": audio, **_numbers(row)}
     if row["style"]:
-        whole = _slashes(row["style"])
-        texts = [whole] if whole in style_names or (folder / whole).is_file() else re.split(r"\s+\+\s+", whole)
-        changes["style"] = [parse_style(text, style_names, folder) for text in texts]
+        changes["style"] = _style_terms(_slashes(row["style"]), style_names, folder)
     elif not template.style:
         raise row.error("the row has no style. Fill it in, or give --style for such rows.")
     if row["frames"]:
@@ -50,9 +49,21 @@ def _item(row: Row, template: Request, style_names: Collection[str]) -> Item:
         name = name.rpartition(".")[0]
     if name and not is_inside_folder(name):
         raise row.error(
-            f"the name '{name}' is no plain path inside the output folder. Leave out '..', ':' and leading dots."
+            f"the name {name!r} is no plain path inside the output folder. Leave out '..', ':' and leading dots."
         )
     return Item(PurePosixPath(name).as_posix() if name else audio.stem, audio, replace(template, **changes), bool(name))
+
+
+def _style_terms(cell: str, names: Collection[str], folder: Path) -> list[Style]:
+    """Paths and names may hold spaces and plus signs, so the first reading in which every term exists is taken."""
+    splits = ([cell], re.split(r"\s+\+\s+", cell), re.split(r"\s*\+\s*", cell), cell.split())
+    readings = [[parse_style(text, names, folder) for text in texts] for texts in splits]
+    known = {name.casefold() for name in names}
+
+    def exists(term: Style) -> bool:
+        return os.path.isfile(term.source) if isinstance(term.source, Path) else str(term.source).casefold() in known
+
+    return next((terms for terms in readings if all(map(exists, terms))), readings[1])
 
 
 def _numbers(row: Row) -> dict[str, Any]:

@@ -113,6 +113,6 @@ def _report(summary: "Summary", seconds: float) -> None:
         summary.made, f"{summary.frames:,}", seconds, summary.current, len(failures),
     )  # fmt: skip
     for item, cause in failures.items():
-        log.error("Failed: %s. %s", item.audio, cause)
+        log.error("Failed: %s, from %s. %s", item.name, item.audio, cause)
     if failures:
         raise typer.Exit(2)

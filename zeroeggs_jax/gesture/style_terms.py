@@ -14,7 +14,7 @@ from zeroeggs_jax.gesture.encoders import StyleDistribution
 from zeroeggs_jax.motion.clip import Clip
 
 StyleSource = str | Path | Clip | np.ndarray | StyleDistribution
-_NUMBER = r"([-+]?(?:\d+\.?\d*|\.\d+))"
+_NUMBER = r"([-+]?(?:\d+\.?\d*|\.\d+|\d+,\d\d?))"
 _SUFFIXES = {"frames": r":(\d*)-(\d*)$", "weight": f"={_NUMBER}$", "seconds": f"@{_NUMBER}s?$"}
 
 
@@ -48,6 +48,10 @@ def parse_style(text: str, names: Collection[str], folder: Path = Path()) -> Sty
         if source in names or not matches:
             return Style(folder / source if source not in names and Path(source).suffix else source, **found)
         ((key, match),) = matches.items()
-        found[key] = (int(match[1] or 0), int(match[2]) if match[2] else None) if key == "frames" else float(match[1])
+        found[key] = (
+            (int(match[1] or 0), int(match[2]) if match[2] else None)
+            if key == "frames"
+            else float(match[1].replace(",", "."))
+        )
         source = source[: match.start()]
     return Style(folder / source, **found)

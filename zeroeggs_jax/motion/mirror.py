@@ -7,7 +7,6 @@ Bones keep their lengths, so limb directions are mirrored exactly even where the
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import permutations, product
 
 import numpy as np
 from jaxtyping import Float
@@ -18,10 +17,7 @@ from zeroeggs_jax.motion.clip import Clip
 from zeroeggs_jax.motion.rig import Rig, sample_frames
 
 _WORLD_REFLECTION = np.diag([-1.0, 1, 1])
-_AXIS_SWAPS = [
-    np.eye(3)[list(order)] * signs for order in permutations(range(3)) for signs in product((1, -1), repeat=3)
-]
-_SIDE_FLIPS = [flip for flip in _AXIS_SWAPS if np.linalg.det(flip) < 0]
+_SIDE_FLIPS = [flip for flip in rotations.AXIS_SWAPS if np.linalg.det(flip) < 0]
 _MIDDLE_FLIPS = [np.diag(1 - 2 * axis) for axis in np.eye(3)]
 _BONE_TOLERANCE_DEGREES = 12
 # An actor's habits skew the mean pose, so it must speak this clearly against the parent's convention.

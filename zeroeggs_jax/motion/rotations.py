@@ -1,9 +1,16 @@
 """Unit quaternions, ordered w, x, y, z on the last axis, for NumPy and JAX arrays alike."""
 
+from itertools import permutations, product
+
+import numpy as np
 from jaxtyping import Float
 
 from zeroeggs_jax.arrays import Array, namespace
 
+# The 48 matrices that take the axes to one another: 24 rotations and 24 reflections.
+AXIS_SWAPS = [
+    np.eye(3)[list(order)] * signs for order in permutations(range(3)) for signs in product((1, -1), repeat=3)
+]
 _SERIES_BELOW = 1e-8  # A squared length under which a Taylor series stands in for 0 / 0.
 
 

@@ -21,7 +21,8 @@ from zeroeggs_jax.motion.two_bone_ik import Limb
 Vector = Float[np.ndarray, "3"]
 _X, _Y, _Z = np.eye(3)
 _CLEAR_BEND = 0.25  # The mean sine of a bend, above which it shows the hinge's axis.
-_SNAP_COSINE = np.cos(np.radians(25))
+_UPRIGHT_COSINE = np.cos(np.radians(25))
+_RIGHT_ANGLE_TURNS = rotations.from_axes(np.array([swap for swap in rotations.AXIS_SWAPS if np.linalg.det(swap) > 0]))
 
 
 def t_pose(clip: Clip, body: Body) -> tuple[Float[np.ndarray, "joints 4"], Float[np.ndarray, "joints 4"]]:
@@ -32,9 +33,6 @@ def t_pose(clip: Clip, body: Body) -> tuple[Float[np.ndarray, "joints 4"], Float
     standing = _facing_forwards(sample, body) if zero is None else zero
     positions, axes = standing.world()
     world = _mean_rotation(axes)
-    if zero is None:
-        trunk = body.spine + body.neck
-        world[trunk] = _snapped(world[trunk])
 
     def bone(joint: int, tip: int) -> Vector:
         """From a joint to one below it, in the joint's own space."""
@@ -55,6 +53,16 @@ def t_pose(clip: Clip, body: Body) -> tuple[Float[np.ndarray, "joints 4"], Float
             if local_hinge is not None:
                 turn_from(joint, _aligning(bone(joint, tip), local_hinge, direction, hinge))
 
+    if zero is None:
+        # The clip may stoop, so the trunk is stood up: on its joints' own axes if they run along it, as most do.
+        trunk, as_in_clip = body.spine + body.neck, world.copy()
+        bones = [(joint, vector) for joint, tip in pairwise(trunk) if (vector := bone(joint, tip)).any()]
+        for joint in trunk:
+            turn_from(joint, _RIGHT_ANGLE_TURNS[np.abs(_RIGHT_ANGLE_TURNS @ world[joint]).argmax()])
+        if any(unit(rotate(world[joint], vector))[1] < _UPRIGHT_COSINE for joint, vector in bones):
+            world[:] = as_in_clip
+            for joint, vector in bones:
+                point(joint, vector, _Y)
     for leg in body.legs:
         heights = positions[:, leg.end, 1]
         flat = _mean_rotation(axes[heights <= np.percentile(heights, 30), leg.end])
@@ -143,10 +151,3 @@ def _mean_rotation(axes: Float[np.ndarray, "frames *joints 3 3"]) -> Float[np.nd
     left, _, right = np.linalg.svd(axes.mean(axis=0))
     left[..., 2] *= np.linalg.det(left @ right)[..., None]
     return rotations.from_axes(left @ right)
-
-
-def _snapped(wxyz: Float[np.ndarray, "joints 4"]) -> Float[np.ndarray, "joints 4"]:
-    """Trunk joints mostly line up with the body's axes, so a small mean tilt is the actor's and not the rig's."""
-    axes = rotations.to_axes(wxyz)
-    aligned = (np.abs(axes).max(axis=-1) > _SNAP_COSINE).all(axis=-1)
-    return np.where(aligned[:, None], rotations.from_axes(np.round(axes)), wxyz)
