@@ -23,6 +23,8 @@ def save(description_path: Path, description: dict[str, Any], arrays: dict[str, 
     try:
         folder.mkdir(parents=True, exist_ok=True)
         _checkpointer().save(folder / name, jax.tree.map(np.asarray, arrays))
+        # Orbax notes its absolute path here, which would travel with a model that is shared.
+        (folder / name / "commit_success.txt").write_bytes(b"")
         write_json(description_path, description | {"arrays": name})
     except (OSError, ValueError) as error:  # TensorStore reports a failed write as a ValueError.
         _remove(list(folder.glob(f"{name}*")))
