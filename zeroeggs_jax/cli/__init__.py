@@ -1,5 +1,7 @@
 """The `zeroeggs` program. Each command imports what it needs when it runs, so that start-up stays short."""
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -26,6 +28,9 @@ for _command in (
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """A user's mistake gives one message and exit status 2."""
+    # Importing JAX makes a million objects that never die. At the usual threshold, scanning them takes a fifth of start-up.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     log.handlers, log.propagate = [ConsoleHandler()], False
     log.setLevel(logging.INFO)
     try:

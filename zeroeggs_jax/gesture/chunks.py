@@ -14,7 +14,7 @@ from zeroeggs_jax.gesture.model import GestureModel
 from zeroeggs_jax.gesture.network import GestureNetwork, Params, Start
 from zeroeggs_jax.gesture.recurrence import DecoderState, FoldedDecoder, Map, poses_from, roll_out
 from zeroeggs_jax.gesture.statistics import Statistics
-from zeroeggs_jax.motion.features import Root, joint_transforms, rigid_channels
+from zeroeggs_jax.motion.features import Root, joint_count, joint_transforms, rigid_channels
 
 
 class Weights(NamedTuple):
@@ -43,9 +43,7 @@ class ChunkOutputs(NamedTuple):
 
 
 def fold_weights(model: GestureModel, network: GestureNetwork) -> Weights:
-    decoder = _fold(network, {"decoder": model.params["decoder"]}, model.statistics)
-    channels = rigid_channels(len(model.skeleton))
-    to_rigid = Map(*(np.asarray(array)[channels] for array in decoder.to_pose))
+    decoder, to_rigid = _fold(network, {"decoder": model.params["decoder"]}, model.statistics)
     params = {name: model.params[name] for name in ("speech_encoder", "state_initialiser")}
     weights: Weights = jax.device_put(Weights(params, model.statistics, decoder, to_rigid))
     return weights
@@ -78,8 +76,8 @@ jitted_chunk = jax.jit(generate_chunk, static_argnums=0)
 
 
 @partial(jax.jit, static_argnums=0)
-def _fold(network: GestureNetwork, params: Params, statistics: Statistics) -> FoldedDecoder:
+def _fold(network: GestureNetwork, params: Params, statistics: Statistics) -> tuple[FoldedDecoder, Map]:
     decoder: FoldedDecoder = network.run(params, statistics, method="fold")
-    return decoder._replace(
-        matrices={name: m.astype(network.dynamics.precision) for name, m in decoder.matrices.items()}
-    )
+    matrices = {name: matrix.astype(network.dynamics.precision) for name, matrix in decoder.matrices.items()}
+    channels = rigid_channels(joint_count(len(statistics.output_mean)))
+    return decoder._replace(matrices=matrices), Map(*(array[channels] for array in decoder.to_pose))

@@ -16,10 +16,10 @@ from zeroeggs_jax.gesture.model import GestureModel
 from zeroeggs_jax.gesture.network import GestureNetwork, Start
 from zeroeggs_jax.gesture.recurrence import DecoderState
 from zeroeggs_jax.gesture.style_track import StyleTrack
-from zeroeggs_jax.motion.features import joint_transforms, rigid_channels
+from zeroeggs_jax.motion.features import joint_count, joint_transforms, rigid_channels
 
 Tag = TypeVar("Tag")
-_SLOTS_PER_DEVICE = {"cpu": 16}
+_SLOTS_ON_CPU = {"float32": 16, "bfloat16": 32}  # The fewest at which products run near the matrix rate.
 _SLOTS_PER_ACCELERATOR = 256
 _MAX_FRAMES_IN_SLOTS = 600_000  # Under 1 GB for 75 joints. One speech is always let in.
 
@@ -43,7 +43,7 @@ class Job(Generic[Tag]):
 
 
 def first_frame(start: Start) -> tuple[Float[np.ndarray, "3"], Float[np.ndarray, "joints 4"]]:
-    return joint_transforms(start.pose[rigid_channels((len(start.pose) - 6) // 15)], start.root)
+    return joint_transforms(start.pose[rigid_channels(joint_count(len(start.pose)))], start.root)
 
 
 class Engine:
@@ -53,13 +53,13 @@ class Engine:
         self.model, self.network, self.chunk_frames = model, network, chunk_frames
         self.weights = fold_weights(model, network)
         devices = jax.local_devices()
-        per_device = (
-            -(-slots // len(devices)) if slots else _SLOTS_PER_DEVICE.get(devices[0].platform, _SLOTS_PER_ACCELERATOR)
-        )
+        on_cpu = devices[0].platform == "cpu"
+        usual = _SLOTS_ON_CPU[network.dynamics.precision] if on_cpu else _SLOTS_PER_ACCELERATOR
+        per_device = -(-slots // len(devices)) if slots else usual
         self.slots = per_device * len(devices)
         self._mesh = Mesh(np.array(devices), ("slots",))
         # On a CPU, a few speeches finish sooner one after another than beside empty slots.
-        self._few = per_device // 5 if devices[0].platform == "cpu" else 0
+        self._few = min(3, per_device // 5) if on_cpu else 0
 
     def run(self, jobs: Iterable[Job[Tag]]) -> Iterator[Job[Tag]]:
         """Yield each job when it is done. A slot is refilled as soon as its speech ends."""

@@ -7,7 +7,7 @@ from zeroeggs_jax.gesture.network import Start
 from zeroeggs_jax.gesture.statistics import Statistics
 from zeroeggs_jax.motion import rotations
 from zeroeggs_jax.motion.clip import Clip
-from zeroeggs_jax.motion.features import Facing, PoseLayout, Root, facing_target, pose_features
+from zeroeggs_jax.motion.features import Facing, PoseLayout, Root, facing_target, joint_count, pose_features
 from zeroeggs_jax.motion.kinematics import complete_axes
 from zeroeggs_jax.motion.rig import Rig
 
@@ -24,7 +24,7 @@ def start_of(clip: Clip, rig: Rig, facing: Facing) -> Start:
 
 def neutral_start(statistics: Statistics, facing: Facing) -> Start:
     """The mean pose of the training takes, at rest."""
-    layout = PoseLayout.of((len(statistics.output_mean) - 6) // 15)
+    layout = PoseLayout.of(joint_count(len(statistics.output_mean)))
     pose = np.where(layout.rates(), 0, statistics.output_mean)
     pose[layout.two_axes] = complete_axes(pose[layout.two_axes].reshape(-1, 2, 3))[:, :2].ravel()
     return _at_origin(pose, statistics.input_mean[-3:], facing)

@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from zeroeggs_jax.arrays import Array
 from zeroeggs_jax.gesture.settings import ModelSettings
-from zeroeggs_jax.motion.features import PoseLayout
+from zeroeggs_jax.motion.features import PoseLayout, joint_count
 
 _CONSTANT_BELOW = 1e-4
 
@@ -46,7 +46,7 @@ class Moments:
 
 
 def statistics_from(speech: Moments, pose: Moments, facing: Moments, settings: ModelSettings) -> Statistics:
-    layout = PoseLayout.of((len(pose.mean) - 6) // 15)
+    layout = PoseLayout.of(joint_count(len(pose.mean)))
     pooled = settings.speech_normalisation == "pooled"
     fields = (
         speech.mean,

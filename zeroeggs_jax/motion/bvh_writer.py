@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import orjson
 from jaxtyping import Bool, Float
 
 from zeroeggs_jax.arrays import blocks
+from zeroeggs_jax.errors import UserError
 from zeroeggs_jax.files import replacing
 from zeroeggs_jax.motion import rotations
 from zeroeggs_jax.motion.clip import Clip, Skeleton
@@ -18,7 +20,6 @@ def write_bvh(path: str | Path, clip: Clip) -> None:
     translated = ~np.isclose(extremes, clip.skeleton.offsets, atol=1e-6).all(axis=(0, 2))
     translated[0] = True
     written = np.repeat(np.stack([translated, np.ones_like(translated)], axis=1), 3, axis=1).ravel()
-    row = " ".join(["%.5f"] * written.sum()) + "\n"
     with replacing(Path(path)) as temporary, temporary.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(f"{line}\n" for line in _hierarchy(clip.skeleton, translated))
         file.write(f"MOTION\nFrames: {len(clip)}\nFrame Time: {1 / clip.fps:.9f}\n")
@@ -26,7 +27,15 @@ def write_bvh(path: str | Path, clip: Clip) -> None:
         for block in map(clip.__getitem__, blocks(len(clip))):
             degrees = _continuous_degrees(block.rotations, degrees[-1])
             values = np.concatenate([block.translations, degrees], axis=-1).reshape(len(block), -1)[:, written]
-            file.write(row * len(block) % tuple(values.ravel().tolist()))
+            file.write(_as_lines(values))
+
+
+def _as_lines(values: Float[np.ndarray, "rows columns"]) -> str:
+    """To five decimals. orjson prints numbers several times faster than Python's formatting."""
+    if not np.isfinite(values).all():
+        raise UserError("The clip holds values that are not numbers, which a BVH file cannot.")
+    nested = orjson.dumps(np.ascontiguousarray(values.round(5) + 0.0), option=orjson.OPT_SERIALIZE_NUMPY)
+    return nested[2:-2].replace(b"],[", b"\n").replace(b",", b" ").decode() + "\n"
 
 
 def _continuous_degrees(

@@ -63,6 +63,10 @@ class PoseLayout(NamedTuple):
         return is_rate
 
 
+def joint_count(pose_width: int) -> int:
+    return (pose_width - 6) // 15
+
+
 def pose_features(clip: Clip, rig: Rig) -> tuple[Float[np.ndarray, "frames pose"], Root]:
     """Features of a clip in standard space, and its root on every frame."""
     root = _ground_root(clip, rig)
