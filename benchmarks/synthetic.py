@@ -68,7 +68,10 @@ def measure(folder: str) -> dict[str, str]:
 
 
 def _with_75_joints(clip: Clip) -> Clip:
-    """Fingers and a face give the demo's body as many joints as ZEGGS's, in a tree as deep."""
+    """Fingers and a face give the demo's body as many joints as ZEGGS's, in a tree as deep.
+
+    Every joint wobbles, so that 687 pose channels vary, and the benchmarks skip no more than on ZEGGS, with 674.
+    """
     old = clip.skeleton
     joints: list[tuple[str, str | None, Sequence[float]]] = []
     for (name, parent), offset in zip(old.parent_names().items(), old.offsets.tolist(), strict=True):
@@ -83,5 +86,6 @@ def _with_75_joints(clip: Clip) -> Clip:
     skeleton = Skeleton(names, parents, np.array([offset for _, _, offset in joints], float), np.zeros((len(names), 3)))
     phases = np.arange(len(clip))[:, None, None] / 40 + np.arange(3.0 * len(names)).reshape(-1, 3)
     wxyz = rotations.from_rotation_vector(0.1 * np.sin(phases))
-    wxyz[:, [names.index(name) for name in old.names]] = clip.rotations
+    body = [names.index(name) for name in old.names]
+    wxyz[:, body] = rotations.multiply(clip.rotations, wxyz[:, body])
     return rigid_clip(skeleton, clip.fps, clip.translations[:, 0], wxyz)

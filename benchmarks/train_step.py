@@ -20,14 +20,13 @@ def measure(dataset: str, overrides: list[str], engine: str, repeats: int) -> di
     from data_pipeline.dataset import Dataset
     from data_pipeline.gesture_data import gesture_data
     from zeroeggs_jax.config import load_config
-    from zeroeggs_jax.gesture.task import GestureTask
     from zeroeggs_jax.training.replicas import Replicas
 
     if engine == "baseline":
         jax.config.update("jax_platforms", "cpu")  # It only cuts the batch here, and must leave a GPU to PyTorch.
     config = load_config("paper", overrides)
     data = gesture_data(Dataset(dataset), config)
-    task = GestureTask(data.model, config.batches, config.loss, config.training, data.style_examples)
+    task = data.task(config)
     if engine == "baseline":
         model = untrained_model(Dataset(dataset), overrides=overrides)
         return _baseline_step(model, data.training.batch(0), sum(config.batches.example_frames) // 2, repeats)

@@ -12,7 +12,8 @@ from zeroeggs_jax.config import Config
 from zeroeggs_jax.errors import UserError, list_some
 from zeroeggs_jax.gesture.model import GestureModel
 from zeroeggs_jax.gesture.start import neutral_start
-from zeroeggs_jax.gesture.statistics import statistics_from
+from zeroeggs_jax.gesture.statistics import statistics_from, varying_channels
+from zeroeggs_jax.gesture.task import GestureTask
 from zeroeggs_jax.motion.clip import Clip
 from zeroeggs_jax.motion.comparison import build_difference, hierarchy_difference
 from zeroeggs_jax.motion.mirror import fit_mirror
@@ -29,6 +30,10 @@ class GestureData:
     model: GestureModel  # With no parameters, unless an existing model is being fine-tuned.
     training: WindowFeed
     validation: WindowFeed | None
+
+    def task(self, config: Config) -> GestureTask:
+        varying = varying_channels(self.training.table.moments["pose"], self.model.statistics)
+        return GestureTask(self.model, config.batches, config.loss, config.training, self.style_examples, varying)
 
     def style_examples(self, style: str) -> Iterator[np.ndarray]:
         """Pose features of stretches spread evenly over a style's training takes, as they were captured."""

@@ -12,7 +12,6 @@ from data_pipeline.demo.performer import perform
 from data_pipeline.gesture_data import gesture_data
 from zeroeggs_jax import read_audio, write_bvh
 from zeroeggs_jax.config import DatasetSettings, load_config
-from zeroeggs_jax.gesture.task import GestureTask
 from zeroeggs_jax.motion import rotations
 
 TINY = [
@@ -61,7 +60,7 @@ def tiny_config(*overrides):
 def untrained_task(dataset, *overrides):
     config = tiny_config(*overrides)
     data = gesture_data(dataset, config)
-    return GestureTask(data.model, config.batches, config.loss, config.training, data.style_examples), data
+    return data.task(config), data
 
 
 def with_joint_axes(clip, turns):

@@ -6,6 +6,7 @@ from typing import Literal
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jaxtyping import Float, UInt32
 
@@ -74,20 +75,23 @@ class Convolution(Affine):
     """Over frames, written as matrix products. `margin` frames of zeros are added at each end."""
 
     margin: int = 0
+    given: tuple[int, ...] | None = None  # Which inputs `x` holds, if the rest are known to be zero.
 
     def __call__(
-        self, x: Float[Array, "batch frames inputs"], precision: Precision
+        self, x: Float[Array, "batch frames given"], precision: Precision
     ) -> Float[Array, "batch kept outputs"]:
+        by_tap = jnp.transpose(self.weight, (1, 2, 0))
+        by_tap = by_tap if self.given is None else by_tap[np.array(self.given)]
         taps, padding = self.weight.shape[-1], ((0, 0), (self.margin, self.margin), (0, 0))
         kept = x.shape[1] + 2 * self.margin - taps + 1
         # Whichever side is narrower is the one repeated per tap.
         if self.inputs > self.outputs:
-            parts = (product("bti,oi->bto", x, self.weight[..., tap], precision) for tap in range(taps))
+            parts = (product("bti,io->bto", x, by_tap[:, tap], precision) for tap in range(taps))
             y = sum(jnp.pad(part, padding)[:, tap : tap + kept] for tap, part in enumerate(parts))
         else:
             padded = jnp.pad(x, padding)
             patches = jnp.concatenate([padded[:, tap : tap + kept] for tap in range(taps)], axis=-1)
-            y = product("bti,oi->bto", patches, self.weight.swapaxes(1, 2).reshape(self.outputs, -1), precision)
+            y = product("bti,io->bto", patches, by_tap.swapaxes(0, 1).reshape(-1, self.outputs), precision)
         return y + self.bias[None, None]
 
 

@@ -25,6 +25,8 @@ def setup(dataset, *overrides):
     deviation = task.model.statistics.output_deviation.copy()
     deviation[:6] = 30, 5, 30, 1, 3, 1  # The performer never turns, and the facing input must matter here.
     statistics = task.model.statistics._replace(output_deviation=deviation)
+    task = replace(task, varying=(True,) * 6 + task.varying[6:])
+    assert 100 < sum(task.varying) < 250
     return task, task.initial_state().params, statistics, jax.jit(data.training.batch, static_argnums=0)(0)
 
 

@@ -37,7 +37,6 @@ def train(
     from data_pipeline.gesture_data import gesture_data
     from zeroeggs_jax.config import flattened
     from zeroeggs_jax.gesture.model import load_model
-    from zeroeggs_jax.gesture.task import GestureTask
     from zeroeggs_jax.training import hosts, loop
     from zeroeggs_jax.training.remote import run_folder_at
     from zeroeggs_jax.training.run_folder import RunIdentity
@@ -57,9 +56,8 @@ def train(
     hosts.on_first_host(lambda: run.require_match(identity))
     with hosts.together():
         data = gesture_data(prepared, settings, initial)
-    task = GestureTask(data.model, settings.batches, settings.loss, settings.training, data.style_examples)
     _note_idle_kl(settings)
-    outcome = loop.train(task, data.training, data.validation, settings.training, run, identity, profile)
+    outcome = loop.train(data.task(settings), data.training, data.validation, settings.training, run, identity, profile)
     if outcome.stopped_by:
         raise typer.Exit(128 + outcome.stopped_by)
     if hosts.is_first_host():

@@ -41,11 +41,12 @@ class SpeechEncoder(nn.Module):
 class StyleEncoder(nn.Module):
     settings: ModelSettings
     precision: Precision
+    given: tuple[int, ...] | None = None  # The channels that examples hold, if not all. The last is always among them.
 
     @nn.compact
     def __call__(
         self,
-        example: Float[Array, "batch frames pose_and_facing"],
+        example: Float[Array, "batch frames given"],
         length: Int[Array, " batch"],
         keys: UInt32[Array, "batch 2"] | None,
     ) -> StyleDistribution:
@@ -53,15 +54,15 @@ class StyleEncoder(nn.Module):
         real = jnp.arange(example.shape[1])[None] < length[:, None]
         width = 2 * self.settings.style_size
 
-        def convolve(name: str, x: Array, outputs: int, gain: float) -> Array:
-            bound = gain * (6 / (3 * (x.shape[-1] + outputs))) ** 0.5
-            layer = Convolution(outputs, x.shape[-1], 3, bound, margin=1, name=name)
+        def convolve(name: str, x: Array, outputs: int, gain: float, given: tuple[int, ...] | None = None) -> Array:
+            inputs = given[-1] + 1 if given else x.shape[-1]
+            layer = Convolution(outputs, inputs, 3, gain * (2 / (inputs + outputs)) ** 0.5, 1, given, name=name)
             return layer(jnp.where(real[..., None], x, 0), self.precision)
 
         def normalise(name: str, x: Array) -> Array:
             return nn.LayerNorm(epsilon=1e-5, use_fast_variance=False, name=name)(x)
 
-        x = nn.relu(convolve("first", example, self.settings.style_hidden_size, 2**0.5))
+        x = nn.relu(convolve("first", example, self.settings.style_hidden_size, 2**0.5, self.given))
         x = dropout(normalise("first_norm", x), 0.2, keys, site=3)
         x = nn.relu(convolve("second", x, width, 2**0.5))
         x = dropout(normalise("second_norm", x), 0.2, keys, site=4)

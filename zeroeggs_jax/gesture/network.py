@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jaxtyping import Float, UInt32
 
@@ -14,7 +15,15 @@ from zeroeggs_jax.deferred_scan import in_stretches
 from zeroeggs_jax.gesture.batch import Batch
 from zeroeggs_jax.gesture.decoder import Decoder, StateInitialiser
 from zeroeggs_jax.gesture.encoders import SpeechEncoder, StyleDistribution, StyleEncoder
-from zeroeggs_jax.gesture.recurrence import DecoderState, Dynamics, FoldedDecoder, poses_from, roll_out, start_state
+from zeroeggs_jax.gesture.recurrence import (
+    DecoderState,
+    Dynamics,
+    FoldedDecoder,
+    Map,
+    poses_from,
+    roll_out,
+    start_state,
+)
 from zeroeggs_jax.gesture.settings import ModelSettings
 from zeroeggs_jax.gesture.statistics import Statistics
 from zeroeggs_jax.motion.features import Root
@@ -55,7 +64,7 @@ class GestureNetwork(nn.Module):
     def setup(self) -> None:
         precision = self.dynamics.precision
         self.speech_encoder = SpeechEncoder(self.settings, precision)
-        self.style_encoder = StyleEncoder(self.settings, precision)
+        self.style_encoder = StyleEncoder(self.settings, precision, self.dynamics.style_channels)
         self.state_initialiser = StateInitialiser(self.settings.hidden_size, precision)
         self.decoder = Decoder(self.settings, self.style_size, precision)
 
@@ -75,9 +84,7 @@ class GestureNetwork(nn.Module):
         state = self.begin(statistics, decoder, start, style)
         run = partial(roll_out, decoder, self.dynamics, style=style[None], facing_target=batch.facing_target)
         tops, root = in_stretches(run, state, speech.swapaxes(0, 1), self.dynamics.rematerialise)
-        pose = jnp.concatenate(
-            [start.pose.T[:, None], poses_from(decoder.to_pose, tops, self.dynamics.precision)], axis=1
-        )
+        pose = jnp.concatenate([start.pose.T[:, None], self._poses(decoder.to_pose, tops)], axis=1)
         root = Root(
             *(jnp.concatenate([first[None], rest]).swapaxes(0, 1) for first, rest in zip(start.root, root, strict=True))
         )
@@ -99,10 +106,21 @@ class GestureNetwork(nn.Module):
         length: AnyArray,
         keys: UInt32[AnyArray, "batch 2"] | None = None,
     ) -> StyleDistribution:
+        mean, deviation = statistics.input_mean, statistics.input_deviation
+        if given := self.dynamics.style_channels:
+            example, mean, deviation = (
+                _channels(x, kept) for x, kept in ((example, given[:-3]), (mean, given), (deviation, given))
+            )
         no_facing = jnp.pad(example, ((0, 0), (0, 0), (0, 3)))
-        return self.style_encoder(
-            _normalised(no_facing, statistics.input_mean, statistics.input_deviation), length, keys
-        )
+        return self.style_encoder(_normalised(no_facing, mean, deviation), length, keys)
+
+    def _poses(self, to_pose: Map, tops: Float[Array, "frames batch hidden"]) -> Float[Array, "pose frames batch"]:
+        if self.dynamics.varying is None:
+            return poses_from(to_pose, tops, self.dynamics.precision)
+        rows = np.flatnonzero(self.dynamics.varying)
+        moving = poses_from(Map(*(array[rows] for array in to_pose)), tops, self.dynamics.precision)
+        still = jnp.broadcast_to(to_pose.bias[:, None, None], (len(to_pose.bias), *tops.shape[:2]))
+        return still.at[rows].set(moving, indices_are_sorted=True, unique_indices=True)
 
     def fold(self, statistics: Statistics) -> FoldedDecoder:
         return self.decoder(statistics)
@@ -134,6 +152,10 @@ def initial_params(network: GestureNetwork, statistics: Statistics, seed: int) -
 def _normalised(x: AnyArray, mean: AnyArray, deviation: AnyArray) -> Array:
     mean, deviation = (jax.lax.broadcast_to_rank(vector, x.ndim) for vector in (mean, deviation))
     return (jnp.asarray(x) - mean) / deviation
+
+
+def _channels(x: AnyArray, kept: tuple[int, ...]) -> Array:
+    return jnp.asarray(x)[..., np.array(kept)]
 
 
 def _sample(distribution: StyleDistribution, keys: UInt32[AnyArray, "batch 2"]) -> Float[Array, "batch style"]:

@@ -72,7 +72,14 @@ class Dynamics:
     facing: Facing
     precision: Precision = "float32"
     pull_seconds: float | None = None  # The time constant of a pull on the root towards the origin.
+    # In training, which pose channels ever change. The rest are their mean, and the large products skip them.
+    varying: tuple[bool, ...] | None = None
     rematerialise: bool = False  # Recompute stretches of the loop in the backward pass, to save memory.
+
+    @property
+    def style_channels(self) -> tuple[int, ...] | None:
+        """The style encoder's inputs that can be other than zero: the varying ones, and the facing slot."""
+        return self.varying and tuple(index for index, kept in enumerate((*self.varying, True, True, True)) if kept)
 
 
 def start_state(

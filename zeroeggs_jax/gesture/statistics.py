@@ -59,6 +59,12 @@ def statistics_from(speech: Moments, pose: Moments, facing: Moments, settings: M
     return Statistics(*(values.astype(np.float32) for values in fields))
 
 
+def varying_channels(pose: Moments, statistics: Statistics) -> tuple[bool, ...]:
+    """False where a model's output is constant, and these frames are too and at the same value."""
+    spread = np.sqrt(pose.variance + (pose.mean - statistics.input_mean[:-3]) ** 2)
+    return tuple((np.maximum(spread, statistics.output_deviation) >= _CONSTANT_BELOW).tolist())
+
+
 def _divisor(deviation: Float[np.ndarray, " channels"]) -> Float[np.ndarray, " channels"]:
     """An input that never changed in training is left unscaled, not blown up."""
     return np.where(deviation < _CONSTANT_BELOW, 1.0, deviation)

@@ -33,6 +33,7 @@ class GestureTask:
     loss: LossSettings
     training: TrainingSettings
     style_examples: Callable[[str], Iterable[np.ndarray]]  # Pose features of some stretches in a training style.
+    varying: tuple[bool, ...] | None = None  # From `varying_channels`, to skip the constant ones.
 
     @property
     def constants(self) -> Constants:
@@ -49,10 +50,12 @@ class GestureTask:
     @property
     def network(self) -> GestureNetwork:
         network = self.model.network(self.training.precision)
-        return network.clone(dynamics=replace(network.dynamics, rematerialise=self.training.rematerialise))
+        return network.clone(
+            dynamics=replace(network.dynamics, rematerialise=self.training.rematerialise, varying=self.varying)
+        )
 
     def initial_state(self) -> Learner:
-        params = self.model.params or initial_params(self.network, self.model.statistics, self.training.seed)
+        params = self.model.params or initial_params(self.model.network(), self.model.statistics, self.training.seed)
         return Learner(params, make_optimiser(self.training, self.batches.size).init(params))
 
     def objective(self, params: Params, constants: Constants, batch: Batch, kl_ramp: Any) -> tuple[Array, Metrics]:
@@ -83,7 +86,8 @@ class GestureTask:
 
     def evaluate(self, state: Learner, constants: Constants, batch: Batch) -> Metrics:
         """With no noise, and with KL left out of the loss, since its weight changes during a run."""
-        return self.objective(state.params, constants, batch._replace(keys=None), 0.0)[1]
+        whole = replace(self, varying=None)  # Held-out takes may differ in what training holds constant.
+        return whole.objective(state.params, constants, batch._replace(keys=None), 0.0)[1]
 
     def export(self, state: Learner, origin: dict[str, Any], folders: list[Path]) -> None:
         model = replace(self.model, params=state.params, origin=self.model.origin | origin)
