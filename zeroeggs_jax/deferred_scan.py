@@ -18,7 +18,7 @@ from jax import Array
 
 from zeroeggs_jax.layers import Precision, product
 
-_STRETCH_FRAMES = 64
+_STRETCH_FRAMES = 85  # The 255 predicted frames of a usual window make three, with no padding.
 Carry = TypeVar("Carry")
 Multiply = Callable[[str, Array], Array]
 Step = Callable[[Multiply, Any, Carry, Any], tuple[Carry, Any]]

@@ -38,8 +38,8 @@ def relative_gaps(ours, theirs):
     ("overrides", "tolerance"),
     [
         (["model.facing=direction"], 2e-4),
-        (["model.facing=point", "batches.window=72"], 2e-4),
-        (["training.rematerialise=true", "batches.window=72", "model.conditioning=label"], 2e-4),
+        (["model.facing=point", "batches.window=90"], 2e-4),
+        (["training.rematerialise=true", "batches.window=90", "model.conditioning=label"], 2e-4),
         (["training.precision=bfloat16"], 5e-2),
     ],
 )

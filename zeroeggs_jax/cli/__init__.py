@@ -28,7 +28,7 @@ for _command in (
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """A user's mistake gives one message and exit status 2."""
-    # Importing JAX makes a million objects that never die. At the usual threshold, scanning them takes a fifth of start-up.
+    # Importing JAX makes many objects that never die. Scanning them, here and at exit, took a sixth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     log.handlers, log.propagate = [ConsoleHandler()], False

@@ -2,6 +2,7 @@
 
 import flax.linen as nn
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jaxtyping import Float
 
@@ -31,6 +32,7 @@ class Decoder(nn.Module):
     settings: ModelSettings
     style_size: int
     precision: Precision
+    varying: tuple[bool, ...] | None = None
 
     @nn.compact
     def __call__(self, statistics: Statistics) -> FoldedDecoder:
@@ -54,7 +56,8 @@ class Decoder(nn.Module):
         # Means are subtracted before anything is multiplied, so that large ones cancel exactly.
         scale = deviation / statistics.input_deviation[:pose]
         shift = (statistics.output_mean - statistics.input_mean[:pose]) / statistics.input_deviation[:pose]
-        feedback = product("op,pi->oi", by_pose, output.weight * scale[:, None], self.precision)
+        rows = slice(None) if self.varying is None else np.flatnonzero(self.varying)
+        feedback = product("op,pi->oi", by_pose[:, rows], (output.weight * scale[:, None])[rows], self.precision)
         feedback_bias = product("op,p->o", by_pose, output.bias * scale + shift, "float32")
         return FoldedDecoder(
             matrices={

@@ -66,7 +66,7 @@ class GestureNetwork(nn.Module):
         self.speech_encoder = SpeechEncoder(self.settings, precision)
         self.style_encoder = StyleEncoder(self.settings, precision, self.dynamics.style_channels)
         self.state_initialiser = StateInitialiser(self.settings.hidden_size, precision)
-        self.decoder = Decoder(self.settings, self.style_size, precision)
+        self.decoder = Decoder(self.settings, self.style_size, precision, self.dynamics.varying)
 
     def __call__(self, statistics: Statistics, batch: Batch) -> Prediction:
         """Predict each window from its first frame alone: there is no teacher forcing."""
