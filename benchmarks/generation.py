@@ -37,7 +37,7 @@ def measure(folder: str, engine: str, streams: int) -> dict[str, Any]:
     if engine == "baseline":
         jax.config.update("jax_platforms", "cpu")
     model, style = load_model(Path(folder) / "model"), np.zeros(64, np.float32)
-    frames = 257 if jax.default_backend() == "cpu" else 1025
+    frames = 257 if jax.default_backend() == "cpu" and streams > 1 else 1025
     if engine == "products":
         return {"rate": frames / _bare_products_seconds(model.settings.hidden_size, frames)}
     if engine == "stream":
@@ -55,7 +55,7 @@ def measure(folder: str, engine: str, streams: int) -> dict[str, Any]:
     def run() -> None:
         list(generator.engine.run(type(job)(None, job.speech, job.style, job.start) for _ in range(streams)))
 
-    return {"rate": streams * frames / best_seconds(run, 7 if streams == 1 else 2)}
+    return {"rate": streams * frames / best_seconds(run, 5 if streams == 1 else 2)}
 
 
 def _bare_products_seconds(hidden: int, frames: int) -> float:
@@ -71,7 +71,7 @@ def _bare_products_seconds(hidden: int, frames: int) -> float:
 
     matrices = [jax.numpy.full((rows * hidden, hidden), 1 / (rows * hidden)) for rows in (3, 6, 7)]
     run = jax.jit(lambda x, matrices: jax.lax.fori_loop(0, frames, lambda _, x: step(x, matrices), x))
-    return best_seconds(lambda: run(np.ones((hidden, 1), np.float32), matrices).block_until_ready(), 7)
+    return best_seconds(lambda: run(np.ones((hidden, 1), np.float32), matrices).block_until_ready(), 5)
 
 
 def _baseline_seconds(model: Any, job: Any, streams: int) -> float:
@@ -92,7 +92,7 @@ def _baseline_seconds(model: Any, job: Any, streams: int) -> float:
     speech, *rest = (tensor(np.stack([field] * streams)) for field in fields)
     with torch.inference_mode():
         return best_seconds(
-            lambda: baseline.decode(baseline.encode_speech(speech), *rest)[0].cpu(), 7 if streams == 1 else 2
+            lambda: baseline.decode(baseline.encode_speech(speech), *rest)[0].cpu(), 5 if streams == 1 else 2
         )
 
 
