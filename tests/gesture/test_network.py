@@ -71,7 +71,8 @@ def test_the_fast_decoder_equals_the_plain_one_in_outputs_and_gradients(dataset,
         )
 
     ours, theirs = (jax.jit(outputs_and_gradients, static_argnums=0)(decode, params) for decode in (fast, plain))
-    assert max(jax.tree.leaves(relative_gaps(ours, theirs))) < tolerance
+    gaps = jax.tree.leaves_with_path(relative_gaps(ours, theirs))
+    assert {jax.tree_util.keystr(path): gap for path, gap in gaps if not gap < tolerance} == {}
 
 
 def test_there_is_no_teacher_forcing_and_padding_and_neighbours_have_no_effect(dataset):

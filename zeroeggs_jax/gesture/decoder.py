@@ -56,7 +56,8 @@ class Decoder(nn.Module):
         # Means are subtracted before anything is multiplied, so that large ones cancel exactly.
         scale = deviation / statistics.input_deviation[:pose]
         shift = (statistics.output_mean - statistics.input_mean[:pose]) / statistics.input_deviation[:pose]
-        rows = slice(None) if self.varying is None else np.flatnonzero(self.varying)
+        # Choosing columns leaves the operand transposed, which XLA's CPU backend cannot multiply in bfloat16.
+        rows = slice(None) if self.varying is None or self.precision == "bfloat16" else np.flatnonzero(self.varying)
         feedback = product("op,pi->oi", by_pose[:, rows], (output.weight * scale[:, None])[rows], self.precision)
         feedback_bias = product("op,p->o", by_pose, output.bias * scale + shift, "float32")
         return FoldedDecoder(
