@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,16 @@ def as_terms(styles: Styles, names: Collection[str]) -> list[Style]:
     listed: Any = styles if type(styles) in (list, tuple) else [styles]
     if not listed:
         raise UserError("No style is given. Give a BVH example, a saved vector or the name of a training style.")
-    return [parse_style(s, names) if isinstance(s, str) else s if isinstance(s, Style) else Style(s) for s in listed]
+    terms = [parse_style(s, names) if isinstance(s, str) else s if isinstance(s, Style) else Style(s) for s in listed]
+    return [
+        replace(term, source=_path_or_name(term.source, names, Path())) if isinstance(term.source, str) else term
+        for term in terms
+    ]
+
+
+def _path_or_name(text: str, names: Collection[str], folder: Path) -> str | Path:
+    is_path = os.path.isfile(folder / text) or (text not in names and Path(text).suffix)
+    return folder / text if is_path else text
 
 
 def parse_style(text: str, names: Collection[str], folder: Path = Path()) -> Style:
@@ -46,7 +55,7 @@ def parse_style(text: str, names: Collection[str], folder: Path = Path()) -> Sty
             key: match for key in _SUFFIXES.keys() - found.keys() if (match := re.search(_SUFFIXES[key], source))
         }
         if source in names or not matches:
-            return Style(folder / source if source not in names and Path(source).suffix else source, **found)
+            return Style(_path_or_name(source, names, folder), **found)
         ((key, match),) = matches.items()
         found[key] = (
             (int(match[1] or 0), int(match[2]) if match[2] else None)
