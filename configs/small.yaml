@@ -1,6 +1,6 @@
 # zeroeggs train DATASET --out RUN --config small
 # A small model for trials on a few minutes of data at 30 fps.
-# Hardware: two CPU cores. Cost: about 5 minutes for a skeleton of 75 joints.
+# Hardware: two CPU cores. Cost: 4 to 5 minutes for a skeleton of 75 joints.
 model:
   hidden_size: 192
   style_hidden_size: 64
