@@ -20,6 +20,7 @@ def measure(dataset: str, overrides: list[str], engine: str, repeats: int) -> di
     from data_pipeline.dataset import Dataset
     from data_pipeline.gesture_data import gesture_data
     from zeroeggs_jax.config import load_config
+    from zeroeggs_jax.training.programs import Programs
     from zeroeggs_jax.training.replicas import Replicas
 
     if engine == "baseline":
@@ -30,7 +31,8 @@ def measure(dataset: str, overrides: list[str], engine: str, repeats: int) -> di
     if engine == "baseline":
         model = untrained_model(Dataset(dataset), overrides=overrides)
         return _baseline_step(model, data.training.batch(0), sum(config.batches.example_frames) // 2, repeats)
-    replicas = Replicas(task, data.training, config.training.accumulation)
+    setup = data.setup(config)
+    replicas = Replicas(setup, Programs(setup, config.training.accumulation))
     state, steps = replicas.replicate(jax.device_get(jax.jit(task.initial_state)())), itertools.count()
     result = {"flops": task.flops_per_example * config.batches.size, "xla_bytes": replicas.compile(state)}
     # An accelerator's steps are too short to time singly, and the trainer does not wait between them.

@@ -13,14 +13,14 @@ from filelock import FileLock, Timeout
 from data_pipeline.corpus import scan_corpus
 from data_pipeline.dataset import DESCRIPTION, FORMAT_VERSION, Dataset, example_features, to_example
 from data_pipeline.splits import Part, assign_splits
-from data_pipeline.takes import TakeReader
+from data_pipeline.takes import TakeReader, read_motion
 from zeroeggs_jax.config import DatasetSettings
 from zeroeggs_jax.errors import UserError
 from zeroeggs_jax.files import file_digest, json_digest, write_json
-from zeroeggs_jax.motion.bvh_reader import read_bvh
 from zeroeggs_jax.notes import log, tracked
 from zeroeggs_jax.threads import map_ahead, worker_count
 
+_READING_VERSION = 1  # Raise it with any change to the motion or audio that a corpus gives.
 _SHARD_BYTES = 32 * 2**20  # A shard is read whole, so this bounds a reader's memory.
 
 
@@ -56,27 +56,30 @@ class GestureCorpus(tfds.core.GeneratorBasedBuilder):
 def prepare(corpus: Path, out: Path, settings: DatasetSettings) -> Dataset:
     """Build the dataset, unless `out` already holds it for exactly these files and settings."""
     splits = assign_splits(scan_corpus(corpus), settings)
-    fingerprint = _fingerprint(splits, settings)
+    fingerprints = _fingerprint(splits, settings), _words_fingerprint(splits)
     if (out / DESCRIPTION).exists():
-        if (existing := Dataset(out)).fingerprint == fingerprint and existing.is_whole():
+        existing = Dataset(out)
+        if (existing.fingerprint, existing.words_fingerprint) == fingerprints and existing.is_whole():
             log.info("%s is up to date.", out)
             return existing
         log.info("The corpus or the settings have changed: rebuilding %s.", out)
     out.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(out / ".lock", timeout=0):
-            _build(splits, settings, fingerprint, out)
+            _build(splits, settings, out, *fingerprints)
     except Timeout:
         raise UserError(f"Another `prepare` is writing {out}. Wait for it, or choose another --out.") from None
     return Dataset(out)
 
 
-def _build(splits: dict[str, list[Part]], settings: DatasetSettings, fingerprint: str, out: Path) -> None:
+def _build(
+    splits: dict[str, list[Part]], settings: DatasetSettings, out: Path, fingerprint: str, words: str | None
+) -> None:
     """Each build has its own folder, and the description turns to it last."""
     first = splits["train"][0].take
-    clip = read_bvh(first.motion)
+    clip = read_motion(first.motion)
     reader = TakeReader(first.name, clip.skeleton, clip.fps, settings.fps)
-    folder = out / f"build-{fingerprint}"
+    folder = out / f"build-{json_digest([fingerprint, words])}"
     shutil.rmtree(folder, ignore_errors=True)
     builder = GestureCorpus(splits, reader, folder)
     config = tfds.download.DownloadConfig(
@@ -99,6 +102,7 @@ def _build(splits: dict[str, list[Part]], settings: DatasetSettings, fingerprint
     description = {
         "format_version": FORMAT_VERSION,
         "fingerprint": fingerprint,
+        "words_fingerprint": words,
         "tfds": Path(builder.data_dir).absolute().relative_to(out.absolute()).as_posix(),
         "fps": reader.fps,
         "has_audio": first.audio is not None,
@@ -120,4 +124,11 @@ def _fingerprint(splits: dict[str, list[Part]], settings: DatasetSettings) -> st
         return [split, take.name, take.style, take.speaker, part.start, part.end, digests]
 
     members = [(split, part) for split, parts in splits.items() for part in parts]
-    return json_digest([FORMAT_VERSION, settings.fps, *map_ahead(describe, members, worker_count())])
+    return json_digest([_READING_VERSION, settings.fps, *map_ahead(describe, members, worker_count())])
+
+
+def _words_fingerprint(splits: dict[str, list[Part]]) -> str | None:
+    """Apart from the rest, so that runs which read no words resume when only the transcripts change."""
+    takes = [part.take for parts in splits.values() for part in parts]
+    digests = {take.name: file_digest(take.transcript) for take in takes if take.transcript}
+    return json_digest(digests) if digests else None

@@ -9,8 +9,10 @@ from pathlib import Path, PurePosixPath
 
 from zeroeggs_jax.errors import UserError, list_some, suggest
 from zeroeggs_jax.files import visible_files
+from zeroeggs_jax.motion.joint_arrays import ARRAY_SUFFIXES
 from zeroeggs_jax.notes import log
 from zeroeggs_jax.speech.audio import AUDIO_SUFFIXES, VIDEO_SUFFIXES
+from zeroeggs_jax.speech.words import TRANSCRIPT_SUFFIXES, best_transcript
 from zeroeggs_jax.tables import Row, read_table
 
 _SPLIT_WORDS = {
@@ -18,6 +20,8 @@ _SPLIT_WORDS = {
     "validation": "validation", "valid": "validation", "val": "validation", "dev": "validation",
 }  # fmt: skip
 _COPY_MARK = re.compile(r"(_mirror(ed)?|_x_\d+_\d+)+$")
+_LAFAN1_NAME = re.compile(r".+_subject[1-5]")
+_SUFFIXES = {".bvh", *ARRAY_SUFFIXES, *AUDIO_SUFFIXES, *TRANSCRIPT_SUFFIXES}
 _OWN_SPEED = re.compile(r"_x_1_0$", re.IGNORECASE)
 
 
@@ -26,6 +30,7 @@ class TakeFiles:
     name: str
     motion: Path
     audio: Path | None
+    transcript: Path | None = None
     style: str = ""
     speaker: str = ""
     split: str = ""  # Empty until the take list or `splits` decides.
@@ -42,6 +47,12 @@ def scan_corpus(folder: Path) -> list[TakeFiles]:
     beside = _named(folder.resolve().parent, "info.csv") if folder.resolve().name == "clean" else None
     if zeggs_list := _named(folder, "info.csv") or beside:
         return _described_by_zeggs(takes, zeggs_list)
+    if (
+        all(_LAFAN1_NAME.fullmatch(key) and not take.audio for key, take in takes.items())
+        and len({key[-1] for key in takes} | {"5"}) > 1
+    ):
+        log.info("These are named like LAFAN1's takes, so subject 5 is the test split.")
+        return [replace(take, split="test" * key.endswith("5")) for key, take in takes.items()]
     return list(takes.values())
 
 
@@ -52,15 +63,22 @@ def _named(folder: Path, name: str) -> Path | None:
 def _key(name: str) -> str:
     """Names match whatever their case, slashes, extension or way of composing accents."""
     path = PurePosixPath(unicodedata.normalize("NFC", name.replace("\\", "/")).casefold())
-    return _OWN_SPEED.sub("", str(path.with_suffix("") if path.suffix in {".bvh", *AUDIO_SUFFIXES} else path))
+    return _OWN_SPEED.sub("", str(path.with_suffix("") if path.suffix in _SUFFIXES else path))
 
 
 def _paired_takes(folder: Path) -> dict[str, TakeFiles]:
-    motions: dict[str, list[Path]] = defaultdict(list)
-    sounds: dict[str, list[Path]] = defaultdict(list)
-    for path in visible_files(folder):
-        if (suffix := path.suffix.lower()) in {".bvh", *AUDIO_SUFFIXES}:
-            (motions if suffix == ".bvh" else sounds)[_key(path.relative_to(folder).as_posix())].append(path)
+    files = visible_files(folder)
+
+    def by_take(suffixes: Iterable[str]) -> dict[str, list[Path]]:
+        found = defaultdict(list)
+        for path in (path for path in files if path.suffix.lower() in suffixes):
+            found[_key(path.relative_to(folder).as_posix())].append(path)
+        return dict(found)
+
+    # Arrays beside BVH files are usually features that some other tool has left.
+    motion_suffix = ".bvh" if by_take([".bvh"]) else "joint array"
+    motions = by_take([".bvh"]) or by_take(ARRAY_SUFFIXES)
+    sounds, texts = by_take(AUDIO_SUFFIXES), by_take(TRANSCRIPT_SUFFIXES)
     if not motions:
         raise UserError(f"{folder} has no .bvh files. A corpus is a folder of NAME.bvh files, each with its audio.")
     copies = {key for key in (*motions, *sounds) if key != original_of(key) and original_of(key) in motions}
@@ -73,14 +91,14 @@ def _paired_takes(folder: Path) -> dict[str, TakeFiles]:
         )
     if orphans := [paths[0].name for key, paths in sounds.items() if key not in motions and key not in copies]:
         raise UserError(
-            f"{folder}: there is no .bvh for {list_some(orphans)}. Add one of the same stem, or move it out."
+            f"{folder}: there is no {motion_suffix} for {list_some(orphans)}. Add one of the same stem, or move it out."
         )
     takes = {}
     for key in keys:
         motion = _only(motions[key])
         audio = [path for path in sounds.get(key, []) if path.suffix.lower() not in VIDEO_SUFFIXES] or sounds.get(key)
         name = _OWN_SPEED.sub("", motion.relative_to(folder).with_suffix("").as_posix())
-        takes[key] = TakeFiles(name, motion, _only(audio) if audio else None)
+        takes[key] = TakeFiles(name, motion, _only(audio) if audio else None, best_transcript(texts.get(key, [])))
     return takes
 
 

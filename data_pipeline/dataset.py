@@ -1,5 +1,6 @@
 """A prepared dataset: TFDS examples, with a JSON description beside them."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,9 +12,10 @@ import tensorflow_datasets as tfds
 from data_pipeline.takes import Take
 from zeroeggs_jax.errors import UserError
 from zeroeggs_jax.motion.clip import Clip, Skeleton
+from zeroeggs_jax.speech.words import Word
 from zeroeggs_jax.storage import read_description
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 has no words.
 DESCRIPTION = "dataset.json"
 
 
@@ -22,7 +24,7 @@ def example_features(joints: int) -> tfds.features.FeaturesDict:
         return tfds.features.Tensor(shape=shape, dtype=dtype, encoding="bytes")
 
     return tfds.features.FeaturesDict(
-        {label: tfds.features.Text() for label in ("name", "style", "speaker")}
+        {label: tfds.features.Text() for label in ("name", "style", "speaker", "words")}
         | {
             "offsets": tensor(joints, 3),
             "rotations": tensor(None, joints, 4),
@@ -45,6 +47,7 @@ def to_example(take: Take) -> dict[str, Any]:
         "translated_joints": translated.astype(np.int32),
         "translations": clip.translations[:, translated].reshape(-1, 3).astype(np.float32),
         "waveform": take.waveform,
+        "words": json.dumps(take.words, ensure_ascii=False),
     }
 
 
@@ -55,6 +58,7 @@ class Dataset:
             raise UserError(f"{folder} is no dataset. Make one with `zeroeggs prepare CORPUS --out DATASET`.")
         description = read_description(self.folder / DESCRIPTION, FORMAT_VERSION)
         self.fingerprint: str = description["fingerprint"]
+        self.words_fingerprint: str | None = description.get("words_fingerprint")  # None with no transcripts.
         self.fps: float = description["fps"]
         self.has_audio: bool = description["has_audio"]
         self.skeleton = Skeleton.from_json(description["skeleton"])
@@ -70,6 +74,20 @@ class Dataset:
     def cache_folder(self) -> Path:
         """For what is derived from this build, and goes when the build does."""
         return self.tfds_folder.parents[1] / "derived"
+
+    def require_audio(self) -> None:
+        if not self.has_audio:
+            raise UserError(f"{self.folder} has no audio. Give each NAME.bvh its speech, and run `prepare` again.")
+
+    def held_out(self, split: str | None) -> str:
+        """The split to score: the one named, or else the test split, or else the validation split."""
+        wanted = [split.lower()] if split else ["test", "validation"]
+        if not (found := [name for name in wanted if name in self.splits]):
+            raise UserError(
+                f"{self.folder} has no {' or '.join(wanted)} takes. Its splits are {', '.join(self.splits)}. "
+                "Choose one of those, or mark takes in takes.csv and run `prepare` again."
+            )
+        return found[0]
 
     def is_whole(self) -> bool:
         if not (self.tfds_folder / "dataset_info.json").is_file():
@@ -91,6 +109,6 @@ class Dataset:
         translations[:, translated] = example["translations"].reshape(frames, len(translated), 3)
         skeleton = replace(self.skeleton, offsets=example["offsets"].astype(float))
         name, style, speaker = (example[label].decode() for label in ("name", "style", "speaker"))
-        return Take(
-            name, style, speaker, Clip(skeleton, self.fps, translations, example["rotations"]), example["waveform"]
-        )
+        words = [Word(*word) for word in json.loads(example.get("words", "[]"))]
+        clip = Clip(skeleton, self.fps, translations, example["rotations"])
+        return Take(name, style, speaker, clip, example["waveform"], words)

@@ -12,7 +12,6 @@ from jaxtyping import Float
 from data_pipeline.dataset import Dataset
 from data_pipeline.takes import Take
 from zeroeggs_jax.arrays import Array
-from zeroeggs_jax.errors import UserError
 from zeroeggs_jax.files import json_digest, read_json, remove_abandoned, replacing, write_json
 from zeroeggs_jax.gesture.statistics import Moments
 from zeroeggs_jax.motion.clip import Clip
@@ -82,8 +81,7 @@ class FrameTable:
 
 
 def frame_table(dataset: Dataset, split: str, rig: Rig, facing: Facing, mirror: Mirror | None = None) -> FrameTable:
-    if not dataset.has_audio:
-        raise UserError(f"{dataset.folder} has no audio. Give each NAME.bvh its speech, and run `prepare` again.")
+    dataset.require_audio()
     key = json_digest([_FEATURES_VERSION, dataset.fingerprint, split, rig.to_json(), facing, mirror is not None])
     index = cache_folder(dataset) / f"{split}-{key}.json"
     path = index.with_suffix(".f32")

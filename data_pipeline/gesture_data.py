@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from data_pipeline.bodies import require_fit, require_upright, rigged_sample
 from data_pipeline.dataset import Dataset
 from data_pipeline.frame_table import FrameTable, frame_table, split_columns
 from data_pipeline.windows import WindowFeed
@@ -14,14 +15,11 @@ from zeroeggs_jax.gesture.model import GestureModel
 from zeroeggs_jax.gesture.start import neutral_start
 from zeroeggs_jax.gesture.statistics import statistics_from, varying_channels
 from zeroeggs_jax.gesture.task import GestureTask
-from zeroeggs_jax.motion.clip import Clip
-from zeroeggs_jax.motion.comparison import build_difference, hierarchy_difference
 from zeroeggs_jax.motion.mirror import fit_mirror
-from zeroeggs_jax.motion.rig import Rig, infer_rig
 from zeroeggs_jax.notes import log
 from zeroeggs_jax.speech.features import mel_filters
+from zeroeggs_jax.training.task import Setup
 
-_SAMPLED_FRAMES = 2000
 _STRETCHES_PER_STYLE = 16
 
 
@@ -34,6 +32,9 @@ class GestureData:
     def task(self, config: Config) -> GestureTask:
         varying = varying_channels(self.training.table.moments["pose"], self.model.statistics)
         return GestureTask(self.model, config.batches, config.loss, config.training, self.style_examples, varying)
+
+    def setup(self, config: Config) -> Setup:
+        return Setup(self.task(config), self.training, self.validation)
 
     def style_examples(self, style: str) -> Iterator[np.ndarray]:
         """Pose features of stretches spread evenly over a style's training takes, as they were captured."""
@@ -50,19 +51,11 @@ class GestureData:
 
 def gesture_data(dataset: Dataset, config: Config, initial: GestureModel | None = None) -> GestureData:
     """The rig, the mirror and the statistics all come from the training takes alone."""
-    batches, sample = config.batches, _sampled_clips(dataset)
+    batches = config.batches
     if initial:
         require_fit(initial, dataset)
-    rig = initial.rig if initial else infer_rig(sample, config.rig)
-    _describe_rig(rig, dataset)
-    standard = [rig.to_standard(clip) for clip in sample]
-    if lying := [
-        take["name"] for take, clip in zip(dataset.splits["train"], standard, strict=True) if not rig.is_upright(clip)
-    ]:
-        raise UserError(
-            f"With {rig.up.upper()} up, nobody stands upright in {list_some(lying)}. "
-            "Export every take with one up axis, or set rig.up."
-        )
+    rig, standard = rigged_sample(dataset, config.rig, initial.rig if initial else None)
+    require_upright(dataset, rig, standard)
     table = frame_table(
         dataset, "train", rig, config.model.facing, fit_mirror(standard, rig) if batches.mirror else None
     )
@@ -83,39 +76,6 @@ def gesture_data(dataset: Dataset, config: Config, initial: GestureModel | None 
     return GestureData(
         model, WindowFeed(table, batches, labels, config.training.seed), _validation(dataset, config, model)
     )
-
-
-def require_fit(model: GestureModel, dataset: Dataset, any_rate: bool = False) -> None:
-    skeleton = dataset.skeleton.scaled(model.rig.centimetres_per_unit)
-    difference = hierarchy_difference(skeleton, model.skeleton)
-    if not difference and skeleton.names != model.skeleton.names:
-        difference = "it lists its joints in another order"
-    if not difference and not model.rig.is_upright(model.rig.to_standard(next(dataset.takes("train")).clip)):
-        difference = f"its up axis is not {model.rig.up.upper()}"
-    if difference := difference or build_difference(skeleton, model.skeleton):
-        raise UserError(
-            f"{dataset.folder} is not on the model's skeleton: {difference}. Retarget its takes with `convert`."
-        )
-    if dataset.fps != model.fps and not any_rate:
-        raise UserError(
-            f"The model runs at {model.fps:g} fps and {dataset.folder} has {dataset.fps:g}. "
-            f"Prepare it with --fps {model.fps:g}."
-        )
-
-
-def _sampled_clips(dataset: Dataset) -> list[Clip]:
-    stride = max(1, sum(take["frames"] for take in dataset.splits["train"]) // _SAMPLED_FRAMES)
-    clips = (take.clip[::stride] for take in dataset.takes("train"))
-    return [replace(clip, translations=clip.translations.copy(), rotations=clip.rotations.copy()) for clip in clips]
-
-
-def _describe_rig(rig: Rig, dataset: Dataset) -> None:
-    names, roles = dataset.skeleton.names, rig.roles
-    log.info(
-        "Rig: hips %s, chest %s, head %s, %d left-right pairs, %s up, %g cm per unit.",
-        names[roles.hips], names[roles.chest], "absent" if roles.head is None else names[roles.head],
-        len(roles.pairs), rig.up.upper(), rig.centimetres_per_unit,
-    )  # fmt: skip
 
 
 def _require_windows(table: FrameTable, window: int) -> None:

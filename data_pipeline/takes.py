@@ -1,6 +1,7 @@
 """A take as it was captured, read from its files and checked against the rest of the corpus."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
@@ -10,9 +11,15 @@ from zeroeggs_jax.errors import UserError
 from zeroeggs_jax.motion.bvh_reader import read_bvh
 from zeroeggs_jax.motion.clip import Clip, Skeleton
 from zeroeggs_jax.motion.comparison import build_difference, hierarchy_difference
+from zeroeggs_jax.motion.joint_arrays import read_joint_array
 from zeroeggs_jax.speech.audio import SAMPLE_RATE, read_audio
+from zeroeggs_jax.speech.words import Word, read_words, require_within
 
 MAX_MISMATCH_SECONDS = 0.5
+
+
+def read_motion(path: Path) -> Clip:
+    return read_bvh(path) if path.suffix.lower() == ".bvh" else read_joint_array(path)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +29,7 @@ class Take:
     speaker: str
     clip: Clip  # In the corpus's own units and axes.
     waveform: Float[np.ndarray, " samples"]  # 16 kHz and as long as the clip, or empty in a corpus with no audio.
+    words: list[Word]  # Timed from the start of the clip. Empty with no transcript.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +47,7 @@ class TakeReader:
 
     def __call__(self, part: Part) -> Take:
         files = part.take
-        clip = self._matched(files.name, read_bvh(files.motion))
+        clip = self._matched(files.name, read_motion(files.motion))
         seconds, waveform = clip.seconds, np.zeros(0, np.float32)
         if files.audio:
             waveform = read_audio(files.audio)
@@ -55,7 +63,11 @@ class TakeReader:
         if files.audio:
             first, last = (round(frame * SAMPLE_RATE / self.fps) for frame in (start, end))
             waveform = np.pad(waveform, (0, max(0, last - len(waveform))))[first:last]
-        return Take(files.name, files.style, files.speaker, clip.resampled(self.fps)[start:end], waveform)
+        words = read_words(files.transcript) if files.transcript else []
+        require_within(words, seconds, files.transcript)
+        begins, ends = start / self.fps, end / self.fps
+        words = [Word(text, a - begins, b - begins) for text, a, b in words if b >= begins and a < ends]
+        return Take(files.name, files.style, files.speaker, clip.resampled(self.fps)[start:end], waveform, words)
 
     def _matched(self, name: str, clip: Clip) -> Clip:
         difference = hierarchy_difference(clip.skeleton, self.skeleton)

@@ -1,16 +1,17 @@
-"""The whole configuration: a preset or YAML file, with overrides on top."""
+"""Each system's whole configuration: a preset or YAML file, with overrides on top."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import Field, ValidationError
 
 from zeroeggs_jax.errors import UserError, suggest
-from zeroeggs_jax.gesture.settings import BatchSettings, LossSettings, ModelSettings
+from zeroeggs_jax.gesture.settings import TERM_GROUPS, BatchSettings, LossSettings, ModelSettings
 from zeroeggs_jax.motion.rig import RigSettings
 from zeroeggs_jax.settings import Settings
 from zeroeggs_jax.training.settings import TrainingSettings
+from zeroeggs_jax.transition import settings as transition
 from zeroeggs_jax.yaml_files import parse_yaml, read_yaml_mapping
 
 _Share = Annotated[float, Field(gt=0, lt=1)]
@@ -22,30 +23,71 @@ class DatasetSettings(Settings):
     tail_share: _Share = 0.2
 
 
-class Config(Settings):
-    dataset: DatasetSettings = DatasetSettings()
+class SystemConfig(Settings):
+    """What the three systems' configurations have in common."""
+
+    preset_folder: ClassVar[str]
+    term_groups: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+
     rig: RigSettings = RigSettings()
+    model: Any
+    batches: Any
+    loss: Any
+    training: TrainingSettings
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting of training, by its dotted key."""
+        return dict(flattened(self.model_dump(mode="json", exclude={"dataset"})))
+
+    def weight_keys(self) -> dict[str, str]:
+        """Each loss term's name, and the key of its weight."""
+        keys = [key for key in self.flat() if key.startswith(("loss.weights.", "loss.custom."))]
+        return {key.split(".")[2]: key for key in keys if not key.endswith(".function")}
+
+
+class Config(SystemConfig):
+    preset_folder = ""
+    term_groups = TERM_GROUPS
+
+    dataset: DatasetSettings = DatasetSettings()
     model: ModelSettings = ModelSettings()
     batches: BatchSettings = BatchSettings()
     loss: LossSettings = LossSettings()
     training: TrainingSettings = TrainingSettings()
 
 
-def presets() -> dict[str, Path]:
+class TransitionConfig(SystemConfig):
+    preset_folder = "transition"
+    term_groups = transition.TERM_GROUPS
+
+    model: transition.ModelSettings = transition.ModelSettings()
+    batches: transition.BatchSettings = transition.BatchSettings()
+    loss: transition.LossSettings = transition.LossSettings()
+    training: transition.StagedTraining = transition.StagedTraining()
+
+
+SYSTEMS: dict[str, type[SystemConfig]] = {"zeroeggs": Config, "transition": TransitionConfig}
+Kind = TypeVar("Kind", bound=SystemConfig)
+
+
+def presets(subfolder: str = "") -> dict[str, Path]:
     """A wheel carries the checkout's `configs/` inside the package."""
     package = Path(__file__).parent
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return {path.stem: path for path in sorted((folder / subfolder).glob("*.yaml"))}
 
 
 def load_config(source: str | Path = "paper", overrides: Sequence[str] = ()) -> Config:
     """A preset's name or a file's path, and `section.key=value` overrides."""
-    return validated(read_settings(source, overrides), source)
+    return load_system_config(Config, source, overrides)
 
 
-def read_settings(source: str | Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
-    """The values that the file and the overrides set, nested by section and not yet validated."""
-    values = _read_file(str(source), Path(), ())
+def load_system_config(kind: type[Kind], source: str | Path, overrides: Sequence[str] = ()) -> Kind:
+    values = overridden(read_settings(str(source), Path(), presets(kind.preset_folder)), overrides)
+    return validated(kind, values, f"Configuration {source}")
+
+
+def overridden(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
     for override in overrides:
         key, equals, text = override.partition("=")
         if not equals:
@@ -54,22 +96,25 @@ def read_settings(source: str | Path, overrides: Sequence[str] = ()) -> dict[str
     return values
 
 
-def validated(values: dict[str, Any], source: str | Path) -> Config:
+def validated(kind: type[Kind], values: dict[str, Any], label: str) -> Kind:
     try:
-        return Config.model_validate(values)
+        return kind.model_validate(values)
     except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(map(str, first["loc"]))
-        if first["type"] != "extra_forbidden":
-            cause = first["msg"].removeprefix("Value error, ")
-            raise UserError(
-                f"Configuration {source}: {key} is {first['input']!r}. {cause[0].upper()}{cause[1:]}."
-            ) from None
-        known = dict(flattened(Config().model_dump()))
-        elsewhere = [name for name in known if name.endswith(f".{first['loc'][-1]}")]
-        sections = {name.rsplit(".", 1)[0] for name in known}
-        hint = suggest(key, elsewhere or [*known, *sections], cutoff=0)
-        raise UserError(f"Configuration {source}: there is no setting '{key}'. {hint}") from None
+        known = dict(flattened(kind.model_validate({}).model_dump()))
+        raise explained(error, label, [*known, *{name.rsplit(".", 1)[0] for name in known}]) from None
+
+
+def explained(error: ValidationError, label: str, known: Sequence[str]) -> UserError:
+    first = error.errors()[0]
+    key = ".".join(map(str, first["loc"]))
+    if first["type"] == "missing":
+        return UserError(f"{label}: {key} is missing. Add it.")
+    if first["type"] != "extra_forbidden":
+        cause = first["msg"].removeprefix("Value error, ")
+        where = f"{key} is {first['input']!r}. " if key else ""
+        return UserError(f"{label}: {where}{cause[0].upper()}{cause[1:]}.")
+    elsewhere = [name for name in known if name.endswith(f".{first['loc'][-1]}")]
+    return UserError(f"{label}: there is no setting '{key}'. {suggest(key, elsewhere or known, cutoff=0)}")
 
 
 def flattened(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -87,21 +132,35 @@ def merged(base: dict[str, Any], changes: dict[Any, Any]) -> dict[str, Any]:
         key, dot, rest = str(dotted).partition(".")
         value = {rest: value} if dot else value
         if key == "pairs" or not isinstance(value, dict):  # Pairs hold joint names, which may have dots in them.
-            if value is not None or key not in (*Config.model_fields, "weights"):
+            if value is not None or key not in (*Config.model_fields, "weights", "custom"):
                 result[key] = value
         else:
             result[key] = merged(result[key] if isinstance(result.get(key), dict) else {}, value)
     return result
 
 
-def _read_file(source: str, folder: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
+def anchored(values: dict[Any, Any], folder: Path) -> dict[str, Any]:
+    """Nested settings, in which the files that they name are found from the folder of the file that names them."""
+    values = merged({}, values)
+    for key, value in list(flattened(values)):
+        names_file = key.endswith(".function") and ".py:" in str(value)
+        if isinstance(value, str) and (names_file or key == "model.word_vectors"):
+            values = merged(values, {key: str(folder / value)})
+    return values
+
+
+def read_settings(
+    source: str, folder: Path, known: Mapping[str, Path], extended_by: tuple[Path, ...] = ()
+) -> dict[str, Any]:
+    """The values that a file or one of the `known` presets sets, nested by section and not yet validated."""
     path = folder / source
-    if not path.is_file() or (path.resolve() in extended_by and source in presets()):
-        if source not in presets():
-            raise UserError(f"'{source}' is no configuration file and no preset. {suggest(source, presets())}")
-        path = presets()[source]
+    if not path.is_file() or (path.resolve() in extended_by and source in known):
+        if source not in known:
+            raise UserError(f"'{source}' is no configuration file and no preset. {suggest(source, known)}")
+        path = known[source]
     if path.resolve() in extended_by:
         raise UserError(f"{path} extends itself. Have it extend a preset.")
     values = read_yaml_mapping(path)
     base = values.pop("extends", None)
-    return merged(_read_file(str(base), path.parent, (*extended_by, path.resolve())) if base else {}, values)
+    inherited = read_settings(str(base), path.parent, known, (*extended_by, path.resolve())) if base else {}
+    return merged(inherited, anchored(values, path.parent))

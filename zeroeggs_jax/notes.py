@@ -1,6 +1,7 @@
 """Notes and progress for the person at the terminal. They go to stderr; results go to stdout."""
 
 import logging
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -21,9 +22,13 @@ class ConsoleHandler(logging.Handler):
         console.print(record.getMessage())
 
 
+def on_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
 def progress_bar() -> Progress:
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-    shown = console.is_terminal and log.isEnabledFor(logging.INFO)
+    shown = console.is_terminal and log.isEnabledFor(logging.INFO) and on_main_thread()
     return Progress(*columns, console=console, disable=not shown, transient=True, redirect_stdout=False)
 
 

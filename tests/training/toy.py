@@ -11,6 +11,7 @@ from zeroeggs_jax.training.optimiser import Learner, descend, make_optimiser
 from zeroeggs_jax.training.remote import run_folder_at
 from zeroeggs_jax.training.run_folder import RunIdentity
 from zeroeggs_jax.training.settings import TrainingSettings
+from zeroeggs_jax.training.task import Setup
 
 
 @dataclass(eq=False)
@@ -62,7 +63,9 @@ def run(folder, feed=None, validation=None, identity=None, profile=False, **sett
         **{"steps": 20, "learning_rate": 0.1, "optimiser": "adam", "checkpoint_every": 5, "log_every": 4} | settings
     )
     identity = RunIdentity(identity or {}, adjustable=("steps",))
-    return train(Task(settings), feed or Feed(), validation, settings, run_folder_at(str(folder)), identity, profile)
+    return train(
+        Setup(Task(settings), feed or Feed(), validation), settings, run_folder_at(str(folder)), identity, profile
+    )
 
 
 def saved(folder, name="model"):

@@ -8,7 +8,18 @@ from collections.abc import Sequence
 
 import typer
 
-from zeroeggs_jax.cli import convert, demo, generate, import_official, prepare, styles, train
+from zeroeggs_jax.cli import (
+    ablate,
+    convert,
+    demo,
+    evaluate,
+    generate,
+    import_official,
+    prepare,
+    styles,
+    train,
+    transition,
+)
 from zeroeggs_jax.errors import UserError, describe
 from zeroeggs_jax.notes import ConsoleHandler, console, log
 
@@ -21,9 +32,10 @@ app = typer.Typer(
 )
 for _command in (
     demo.demo, prepare.prepare, train.train, generate.generate, import_official.import_official, styles.styles,
-    convert.convert,
+    evaluate.evaluate, ablate.ablate, convert.convert,
 ):  # fmt: skip
     app.command()(_command)
+app.add_typer(transition.app, name="transition")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

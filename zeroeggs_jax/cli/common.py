@@ -5,8 +5,11 @@ from typing import Annotated
 
 import typer
 
+from zeroeggs_jax.errors import UserError
+
+DatasetArgument = Annotated[Path, typer.Argument(help="A folder made by `prepare`.")]
 ConfigOption = Annotated[
-    str, typer.Option("--config", metavar="PRESET_OR_FILE", help="paper, official, small, large-batch, or a YAML file.")
+    str, typer.Option("--config", metavar="PRESET_OR_FILE", help="A preset such as paper or small, or a YAML file.")
 ]
 SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting, such as batches.size=64.")
@@ -19,6 +22,11 @@ MappingOption = Annotated[
     Path | None, typer.Option("--mapping", metavar="YAML", help="Names joints that retargeting cannot infer.")
 ]
 _CACHE_BYTES = 2**30
+
+
+def require_folder(out: Path) -> None:
+    if out.exists() and not out.is_dir():
+        raise UserError(f"{out} is a file. Give --out a folder.")
 
 
 def keep_compilations() -> None:

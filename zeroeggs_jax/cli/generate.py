@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from zeroeggs_jax.cli.common import FpsOption, MappingOption, RetargetOption, keep_compilations
+from zeroeggs_jax.cli.common import FpsOption, MappingOption, RetargetOption, keep_compilations, require_folder
 from zeroeggs_jax.errors import UserError
 from zeroeggs_jax.notes import log
 
@@ -58,9 +58,10 @@ def generate(
     from zeroeggs_jax.export.formats import format_named
     from zeroeggs_jax.files import file_digest, json_digest
     from zeroeggs_jax.gesture.generator import Generator, Request
-    from zeroeggs_jax.gesture.model import description_path, load_model
+    from zeroeggs_jax.gesture.model import load_model
     from zeroeggs_jax.gesture.style_space import StyleSpace
     from zeroeggs_jax.motion.mapping_file import read_mapping
+    from zeroeggs_jax.saved_models import description_path
 
     began = time.perf_counter()
     if not audio and not manifest:
@@ -69,8 +70,7 @@ def generate(
         raise UserError("No --style is given. Give a BVH example, a saved vector or the name of a training style.")
     if bool(component) != bool(style_space):
         raise UserError("--component and --style-space go together. `zeroeggs styles` makes the folder.")
-    if out.exists() and not out.is_dir():
-        raise UserError(f"{out} is a file. Give --out a folder.")
+    require_folder(out)
     extensions = list(dict.fromkeys(map(format_named, formats.split(","))))
     keep_compilations()
     # The description names its weights, so its digest stands for the whole model.

@@ -12,8 +12,8 @@ def styles(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets the map, the components and a vector per style.")],
 ) -> None:
     """Map a model's style space: its principal components, and what each does to the motion."""
+    from data_pipeline.bodies import require_fit
     from data_pipeline.dataset import Dataset
-    from data_pipeline.gesture_data import require_fit
     from zeroeggs_jax.gesture.model import load_model
     from zeroeggs_jax.gesture.style_report import write_report
     from zeroeggs_jax.gesture.style_survey import survey

@@ -24,6 +24,12 @@ _MAX_FPS = 30  # The page blends between frames.
 
 def write_page(path: str | Path, clips: Mapping[str, Clip], audio: str | Path | None = None, title: str = "") -> None:
     """`clips` maps a label to each clip."""
+    page = page_html(clips, read_audio(audio) if audio else None, title or Path(path).stem)
+    with replacing(Path(path)) as temporary:
+        temporary.write_text(page, encoding="utf-8", errors="replace")
+
+
+def page_html(clips: Mapping[str, Clip], waveform: np.ndarray | None, title: str) -> str:
     if not 0 < sum(clip.seconds for clip in clips.values()) <= 60 * MAX_MINUTES:
         raise UserError(
             f"A page holds up to {MAX_MINUTES} minutes of motion. Write .mp4 or .glb, or use shorter clips."
@@ -31,16 +37,14 @@ def write_page(path: str | Path, clips: Mapping[str, Clip], audio: str | Path | 
     scene = {
         "colours": COLOURS,
         "figures": [_figure(label, clip) for label, clip in clips.items()],
-        "audio": _text(as_mp3(read_audio(audio))) if audio else None,
+        "audio": None if waveform is None else _text(as_mp3(waveform)),
     }
-    page = Template(_source("page.html")).substitute(
-        title=html.escape(title or Path(path).stem),
+    return Template(_source("page.html")).substitute(
+        title=html.escape(title),
         scene=json.dumps(scene).replace("<", "\\u003c"),  # So that no label can close the script element.
         three=_source("three.min.js"),
         viewer=_source("viewer.js"),
     )
-    with replacing(Path(path)) as temporary:
-        temporary.write_text(page, encoding="utf-8", errors="replace")
 
 
 def _figure(label: str, clip: Clip) -> dict[str, Any]:

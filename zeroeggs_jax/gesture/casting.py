@@ -23,11 +23,10 @@ from zeroeggs_jax.gesture.style_vectors import exact_style, load_style
 from zeroeggs_jax.motion.body import JointMapping
 from zeroeggs_jax.motion.bvh_reader import read_bvh
 from zeroeggs_jax.motion.clip import Clip, Skeleton
-from zeroeggs_jax.motion.comparison import hierarchy_difference
+from zeroeggs_jax.motion.comparison import is_same_body
 from zeroeggs_jax.motion.features import rigid_clip
 from zeroeggs_jax.motion.retarget import Character, retarget
 
-_NATIVE_CENTIMETRES = 1.25
 Frames = tuple[int, int | None] | None
 
 
@@ -143,11 +142,9 @@ class Casting:
     def _on_model_skeleton(self, whole: Clip, frames: slice, label: object) -> tuple[Clip, bool]:
         """The frames in standard space, and whether they were native."""
         ours = self.model.skeleton
-        if not hierarchy_difference(whole.skeleton, ours):
+        if is_same_body(whole.skeleton.scaled(self.model.rig.centimetres_per_unit), ours):
             clip = self.model.rig.to_standard(whole[frames].in_joint_order(ours))
-            if np.linalg.norm(
-                clip.skeleton.offsets - ours.offsets, axis=-1
-            ).max() <= _NATIVE_CENTIMETRES and self.model.rig.is_upright(clip):
+            if self.model.rig.is_upright(clip):
                 return clip, True
         source = Character.of(whole, label, self.mapping, self.mapping.up)
         return replace(retarget(whole[frames], source, self.character), skeleton=ours), False

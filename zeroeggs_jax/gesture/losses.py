@@ -1,6 +1,7 @@
 """The 18 loss terms: 16 absolute differences between motions, the facing term and KL."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +17,7 @@ from zeroeggs_jax.gesture.settings import LossSettings
 from zeroeggs_jax.motion import kinematics, rotations
 from zeroeggs_jax.motion.features import PoseLayout, Root
 from zeroeggs_jax.motion.kinematics import MovingTransforms
+from zeroeggs_jax.penalties import absolute, huber, kl_divergence
 
 TERM_COUNT = 18
 _DIFFERENCED = ("local_position", "local_rotation", "world_position", "world_rotation")
@@ -71,22 +73,21 @@ def view_both(
 
 
 def loss_terms(
-    predicted: MotionView, true: MotionView, style: StyleDistribution | None, fps: float
+    predicted: MotionView, true: MotionView, style: StyleDistribution | None, fps: float, settings: LossSettings
 ) -> dict[str, Float[Array, ""]]:
-    """Every term by name, unweighted."""
+    """Every built-in term by name, unweighted."""
+    penalty = {"mae": absolute, "mse": jnp.square, "huber": partial(huber, width=settings.huber_width)}[
+        settings.distance
+    ]
     errors = {name: predicted[name] - true[name] for name in predicted}
-    terms = {name: _mean_absolute(error) for name, error in errors.items()}
-    terms |= {f"{name}_delta": _mean_absolute(jnp.diff(errors[name], axis=-2)) * fps for name in _DIFFERENCED}
-    return terms | {"kl": jnp.zeros(()) if style is None else kl_divergence(style)}
+    errors |= {f"{name}_delta": jnp.diff(errors[name], axis=-2) * fps for name in _DIFFERENCED}
+    terms = {name: penalty(error).mean() for name, error in errors.items()}
+    return terms | {"kl": jnp.zeros(()) if style is None else kl_divergence(*style)}
 
 
 def position_error(predicted: MotionView, true: MotionView) -> Float[Array, ""]:
     """The mean distance between predicted and true joints, in centimetres."""
     return jnp.linalg.norm(predicted["world_position"] - true["world_position"], axis=1).mean()
-
-
-def kl_divergence(style: StyleDistribution) -> Float[Array, ""]:
-    return -0.5 * jnp.mean(1 + style.log_variance - style.mean**2 - jnp.exp(style.log_variance))
 
 
 def kl_ramp(step: Array | float, settings: LossSettings) -> Float[Array, ""]:
@@ -100,8 +101,3 @@ def weighted(terms: Mapping[str, Array], weights: Mapping[str, Array | float], r
 
 def total(weighted_terms: Mapping[str, Array]) -> Float[Array, ""]:
     return jnp.stack(list(weighted_terms.values())).sum() / TERM_COUNT
-
-
-def _mean_absolute(error: Array) -> Float[Array, ""]:
-    """Its slope is 0 at 0, where `jnp.abs` has 1: channels that are exactly right must not be pushed."""
-    return jnp.mean(error * jnp.sign(error))

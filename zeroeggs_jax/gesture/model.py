@@ -1,6 +1,5 @@
 """A trained model, and the self-contained folder that it is saved as."""
 
-import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,8 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from zeroeggs_jax import storage
-from zeroeggs_jax.errors import UserError
+from zeroeggs_jax import saved_models, storage
 from zeroeggs_jax.gesture.encoders import StyleDistribution
 from zeroeggs_jax.gesture.network import GestureNetwork, Params, Start
 from zeroeggs_jax.gesture.recurrence import Dynamics
@@ -22,7 +20,6 @@ from zeroeggs_jax.motion.features import Root
 from zeroeggs_jax.motion.rig import Rig
 
 FORMAT_VERSION = 1
-DESCRIPTION = "model.json"
 _KIND = "zeroeggs"
 
 
@@ -47,10 +44,7 @@ class GestureModel:
 
     def digest(self, part: str | None = None) -> str:
         """A fingerprint of the weights and statistics: of all, or of one module such as "style_encoder"."""
-        summary = hashlib.sha256()
-        for array in jax.tree.leaves((self.statistics, self.params.get(part) if part else self.params)):
-            summary.update(np.ascontiguousarray(array).data)
-        return summary.hexdigest()[:16]
+        return saved_models.array_digest((self.statistics, self.params.get(part) if part else self.params))
 
     def save(self, folder: str | Path) -> None:
         start = self.neutral_start
@@ -70,17 +64,16 @@ class GestureModel:
             ),
             "named_styles": {name: _as_lists(style._asdict()) for name, style in self.named_styles.items()},
         }
-        storage.save(Path(folder) / DESCRIPTION, description, {"params": self.params, "mel_filters": self.mel_filters})
+        storage.save(
+            Path(folder) / saved_models.DESCRIPTION,
+            description,
+            {"params": self.params, "mel_filters": self.mel_filters},
+        )
 
 
 def load_model(folder: str | Path) -> GestureModel:
     """Open a model folder, or the latest model of a training run."""
-    path = description_path(folder)
-    stored = storage.read_description(path, FORMAT_VERSION)
-    if stored.get("kind") != _KIND:
-        raise UserError(f"{folder} holds a '{stored.get('kind')}' model. Give a ZeroEGGS gesture model.")
-    try:
-        arrays = storage.load_arrays(path, stored)
+    with saved_models.opened(folder, _KIND, FORMAT_VERSION) as (stored, arrays):
         start = _as_arrays(stored["neutral_start"])
         return GestureModel(
             settings=ModelSettings(**stored["settings"]),
@@ -96,17 +89,6 @@ def load_model(folder: str | Path) -> GestureModel:
             named_styles={name: StyleDistribution(**_as_arrays(s)) for name, s in stored["named_styles"].items()},
             origin=stored["origin"],
         )
-    except UserError:
-        raise
-    except (KeyError, TypeError, ValueError) as error:
-        raise UserError(f"{path} is damaged ({type(error).__name__}: {error}). Copy the model folder again.") from None
-
-
-def description_path(folder: str | Path) -> Path:
-    for path in (Path(folder) / DESCRIPTION, Path(folder) / "model" / DESCRIPTION):
-        if path.is_file():
-            return path
-    raise UserError(f"{folder} is no model folder: it has no {DESCRIPTION}. Give RUN/model, RUN/best or an import.")
 
 
 def _as_lists(arrays: dict[str, Any]) -> dict[str, Any]:

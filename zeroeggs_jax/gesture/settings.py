@@ -1,5 +1,6 @@
 """The settings of the network and of its loss. The defaults are the paper's."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
@@ -7,6 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_
 from zeroeggs_jax.motion.features import Facing
 from zeroeggs_jax.settings import Settings
 
+Distance = Literal["mae", "huber", "mse"]
 _Speed = Annotated[float, Field(ge=0.5, le=2)]
 
 
@@ -57,10 +59,45 @@ class LossWeights(Settings):
     kl: NonNegativeFloat = 0.2
 
 
+def _terms_like(pattern: str) -> tuple[str, ...]:
+    return tuple(name for name in LossWeights.model_fields if re.search(pattern, name))
+
+
+TERM_GROUPS = {
+    "position": _terms_like("_position$"),
+    "rotation": _terms_like("_rotation$"),
+    "velocity": _terms_like("_velocity$"),
+    "differences": _terms_like("_delta$"),
+    "root": _terms_like("^root_"),
+    "local": _terms_like("^local_"),
+    "world": _terms_like("^world_"),
+    "pose": _terms_like("^(root|local|world)_"),
+}
+
+
+class CustomTerm(Settings):
+    function: str  # FILE.py:NAME or MODULE:NAME.
+    weight: NonNegativeFloat = 1
+
+
 class LossSettings(Settings):
     weights: LossWeights = LossWeights()
+    custom: dict[str, CustomTerm] = Field(default_factory=dict)
+    distance: Distance = "mae"
+    huber_width: PositiveFloat = 0.1
     kl_midpoint: float = 7500
     kl_steepness: PositiveFloat = 0.005
+
+    @field_validator("custom")
+    @classmethod
+    def _own_names(cls, terms: dict[str, CustomTerm]) -> dict[str, CustomTerm]:
+        if any(name in LossWeights.model_fields or name in TERM_GROUPS or not name.isidentifier() for name in terms):
+            raise ValueError("must give each term a name of its own, in letters, digits and underscores")
+        return terms
+
+    @property
+    def all_weights(self) -> dict[str, float]:
+        return dict(self.weights) | {name: term.weight for name, term in self.custom.items()}
 
 
 class BatchSettings(Settings):

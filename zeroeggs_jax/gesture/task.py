@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,14 +12,15 @@ from jax import Array
 from zeroeggs_jax.gesture import losses
 from zeroeggs_jax.gesture.batch import Batch
 from zeroeggs_jax.gesture.cost import training_flops
+from zeroeggs_jax.gesture.custom_terms import CustomTerms
 from zeroeggs_jax.gesture.model import GestureModel
-from zeroeggs_jax.gesture.network import GestureNetwork, Params, initial_params
+from zeroeggs_jax.gesture.network import GestureNetwork, Params, Prediction, initial_params
 from zeroeggs_jax.gesture.settings import BatchSettings, LossSettings
 from zeroeggs_jax.gesture.statistics import Statistics
 from zeroeggs_jax.gesture.style_encoding import encode_poses, pooled
 from zeroeggs_jax.training.optimiser import Learner, descend, make_optimiser, rate_schedule
 from zeroeggs_jax.training.settings import TrainingSettings
-from zeroeggs_jax.training.task import Assemble, Metrics
+from zeroeggs_jax.training.task import Assemble, Metrics, Terms
 
 
 class Constants(NamedTuple):
@@ -37,7 +39,8 @@ class GestureTask:
 
     @property
     def constants(self) -> Constants:
-        return Constants(self.model.statistics, {name: np.float32(weight) for name, weight in self.loss.weights})
+        weights = {name: np.float32(weight) for name, weight in self.loss.all_weights.items()}
+        return Constants(self.model.statistics, weights)
 
     @property
     def frames_per_example(self) -> int:
@@ -58,22 +61,41 @@ class GestureTask:
         params = self.model.params or initial_params(self.model.network(), self.model.statistics, self.training.seed)
         return Learner(params, make_optimiser(self.training, self.batches.size).init(params))
 
+    @cached_property
+    def custom_terms(self) -> CustomTerms:
+        return CustomTerms(self.loss.custom, self.model)
+
+    def measure(self, params: Params, statistics: Statistics, batch: Batch) -> tuple[Metrics, Array, Prediction]:
+        """Every term unweighted, the position error and the prediction."""
+        network = self.network
+        prediction = network.run(params, statistics, batch)
+        predicted, true = losses.view_both(prediction, batch, self.model.skeleton.parents, network.dynamics)
+        terms = losses.loss_terms(predicted, true, prediction.style, self.model.fps, self.loss)
+        return terms | self.custom_terms(predicted, true), losses.position_error(predicted, true), prediction
+
     def objective(self, params: Params, constants: Constants, batch: Batch, kl_ramp: Any) -> tuple[Array, Metrics]:
         """The loss, with its weighted terms (before the division by 18) and some plain figures."""
-        network = self.network
-        prediction = network.run(params, constants.statistics, batch)
-        predicted, true = losses.view_both(prediction, batch, self.model.skeleton.parents, network.dynamics)
-        terms = losses.loss_terms(predicted, true, prediction.style, self.model.fps)
+        terms, position_error, _ = self.measure(params, constants.statistics, batch)
         weighted = losses.weighted(terms, constants.weights, kl_ramp)
         loss = losses.total(weighted)
-        plain = {"kl_unweighted": terms["kl"], "position_error_cm": losses.position_error(predicted, true)}
+        plain = {"kl_unweighted": terms["kl"], "position_error_cm": position_error}
         return loss, {"loss": loss} | {f"loss/{name}": term for name, term in weighted.items()} | plain
+
+    def terms(self, state: Learner, constants: Constants, step: Array, batch: Batch) -> Terms:
+        def weighted(params: Params) -> tuple[Metrics, Array | None]:
+            terms, _, prediction = self.measure(params, constants.statistics, batch._replace(keys=None))
+            means = None if prediction.style is None else prediction.style.mean
+            return losses.weighted(terms, constants.weights, self._kl_ramp(step)), means
+
+        return Terms(state.params, weighted)
+
+    def _kl_ramp(self, step: Array) -> Array:
+        return losses.kl_ramp(step * self.training.pace(self.batches.size), self.loss)
 
     def update(
         self, state: Learner, constants: Constants, step: Array, drawn: Any, assemble: Assemble
     ) -> tuple[Learner, Metrics]:
-        size = self.batches.size
-        ramp = losses.kl_ramp(step * self.training.pace(size), self.loss)
+        size, ramp = self.batches.size, self._kl_ramp(step)
         state, metrics = descend(
             lambda params, part: self.objective(params, constants, assemble(part), ramp),
             make_optimiser(self.training, size),

@@ -1,5 +1,6 @@
 """A skeleton, and a clip of motion on it. Clips have any length, so they stay in NumPy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -114,3 +115,9 @@ class Clip:
         order = [self.skeleton.names.index(name) for name in other.names]
         skeleton = replace(other, offsets=self.skeleton.offsets[order], end_sites=self.skeleton.end_sites[order])
         return type(self)(skeleton, self.fps, self.translations[:, order], self.rotations[:, order])
+
+
+def concatenated(clips: Sequence[Clip]) -> Clip:
+    """One after another, with the skeleton and rate of the first."""
+    translations, wxyz = [clip.translations for clip in clips], [clip.rotations for clip in clips]
+    return replace(clips[0], translations=np.concatenate(translations), rotations=np.concatenate(wxyz))

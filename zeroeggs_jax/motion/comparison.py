@@ -8,6 +8,7 @@ from zeroeggs_jax.motion.rotations import unit
 
 _MAX_SIZE_RATIO = 1.6  # Above any two actors, below any two units of length.
 _MAX_BONE_DEGREES = 30
+_SAME_BODY_CENTIMETRES = 1.25
 
 
 def hierarchy_difference(skeleton: Skeleton, reference: Skeleton) -> str | None:
@@ -20,6 +21,14 @@ def hierarchy_difference(skeleton: Skeleton, reference: Skeleton) -> str | None:
     if moved := [name for name in expected if found[name] != expected[name]]:
         return f"its joint {moved[0]} hangs from {found[moved[0]]}, not from {expected[moved[0]]}"
     return None
+
+
+def is_same_body(skeleton: Skeleton, reference: Skeleton) -> bool:
+    """The same joints, in whatever order, with offsets within about a centimetre. Both are in centimetres."""
+    if hierarchy_difference(skeleton, reference):
+        return False
+    offsets = skeleton.offsets[[skeleton.names.index(name) for name in reference.names]]
+    return bool(np.linalg.norm(offsets - reference.offsets, axis=-1).max() <= _SAME_BODY_CENTIMETRES)
 
 
 def size_ratio(skeleton: Skeleton, reference: Skeleton) -> float:

@@ -1,5 +1,6 @@
 """Pose features: 6 + 15 J numbers per frame, relative to a root transform on the ground."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from zeroeggs_jax.arrays import Array, namespace
 from zeroeggs_jax.motion import rotations
 from zeroeggs_jax.motion.clip import Clip, Skeleton
 from zeroeggs_jax.motion.kinematics import complete_axes
-from zeroeggs_jax.motion.rig import Rig
+from zeroeggs_jax.motion.rig import Rig, sample_frames
 
 Facing = Literal["direction", "point"]
 
@@ -69,7 +70,7 @@ def joint_count(pose_width: int) -> int:
 
 def pose_features(clip: Clip, rig: Rig) -> tuple[Float[np.ndarray, "frames pose"], Root]:
     """Features of a clip in standard space, and its root on every frame."""
-    root = _ground_root(clip, rig)
+    root = ground_root(clip, rig)
     to_root = rotations.inverse(root.rotation)
     positions, wxyz = clip.translations.astype(float), clip.rotations.astype(float)
     positions[:, 0] = rotations.rotate(to_root, positions[:, 0] - root.position)
@@ -93,7 +94,7 @@ def facing_target(clip: Clip, rig: Rig, facing: Facing) -> Float[np.ndarray, "3"
     gaze = rotations.unit(rotations.rotate(head, np.array(rig.head_forward, float)) * _GROUND)
     if facing == "direction":
         return rotations.unit(gaze.mean(axis=0)).astype(np.float32)
-    return np.median(_ground_root(clip, rig).position + _GAZE_DISTANCE * gaze, axis=0).astype(np.float32)
+    return np.median(ground_root(clip, rig).position + _GAZE_DISTANCE * gaze, axis=0).astype(np.float32)
 
 
 def rigid_channels(joints: int) -> np.ndarray:
@@ -123,7 +124,17 @@ def rigid_clip(
     return Clip(skeleton, fps, translations, wxyz)
 
 
-def _ground_root(clip: Clip, rig: Rig) -> Root:
+def mean_pose(clips: Sequence[Clip], rig: Rig) -> Clip:
+    """One frame: each joint's mean transform, with the root at the origin and facing +Z."""
+    sample = sample_frames(clips)
+    root, translations, wxyz = ground_root(sample, rig), sample.translations, sample.rotations
+    translations[:, 0] = rotations.rotate(rotations.inverse(root.rotation), translations[:, 0] - root.position)
+    wxyz[:, 0] = rotations.multiply(rotations.inverse(root.rotation), wxyz[:, 0])
+    means = np.linalg.eigh(np.einsum("fja,fjb->jab", wxyz, wxyz))[1][None, ..., -1]  # Blind to the signs.
+    return Clip(sample.skeleton, sample.fps, np.median(translations, axis=0, keepdims=True), means)
+
+
+def ground_root(clip: Clip, rig: Rig) -> Root:
     chest, _ = clip.world_transform(rig.roles.chest)
     _, hips = clip.world_transform(rig.roles.hips)
     heading = rotations.heading(rotations.rotate(hips, np.array(rig.hips_forward, float)))

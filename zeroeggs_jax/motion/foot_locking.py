@@ -92,9 +92,8 @@ def lock_feet(clip: Clip, character: Character) -> Clip:
     clip = replace(clip, translations=clip.translations.copy(), rotations=clip.rotations.copy())
     clip.translations[:, 0, 1] -= _smoothed(_windows(drop, 0.2 * clip.fps).max(axis=1), 0.2 * clip.fps)
     for leg, target, turn in zip(legs, targets, turns, strict=True):
-        hinge = rotations.rotate(rotations.inverse(character.t_pose[leg.upper]), np.array([1.0, 0, 0]))
         end = rotations.multiply(rotations.about_axis(1, turn.real), clip.world_transform(leg.end)[1])
-        reach(clip, leg, target, end, rotations.rotate(clip.world_transform(leg.upper)[1], hinge))
+        reach(clip, leg, target, end, character.hinge(clip, leg.upper))
     return character.upright.from_standard(clip)
 
 

@@ -59,6 +59,10 @@ class Character:
             _ankle_level(sample, body), float(np.median(_pelvis(sample, body)[:, 1])),
         )  # fmt: skip
 
+    def hinge(self, clip: Clip, thigh: int) -> Float[np.ndarray, "frames 3"]:
+        """The axis in world space about which the knee below this thigh bends."""
+        return rotate(clip.world_transform(thigh)[1], rotate(inverse(self.t_pose[thigh]), np.array([1.0, 0, 0])))
+
 
 def retarget(clip: Clip, source: Character, target: Character) -> Clip:
     """The clip's motion on the target's skeleton, in the target's units and axes.

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from zeroeggs_jax.motion import rotations
+from zeroeggs_jax.motion.aiming import set_world_rotation
 from zeroeggs_jax.motion.clip import Clip
 
 _STRAIGHT = 0.15  # The sine of a bend.
@@ -44,8 +45,7 @@ def reach(
     swing = rotations.between(first + rotations.rotate(bend, second), wanted)
     turned = (rotations.multiply(swing, upper), rotations.multiply(rotations.multiply(swing, bend), middle), end)
     for joint, wxyz in zip(limb, turned, strict=True):
-        _, above = clip.world_transform(clip.skeleton.parents[joint])
-        clip.rotations[:, joint] = rotations.multiply(rotations.inverse(above), wxyz)
+        set_world_rotation(clip, joint, wxyz)
 
 
 def _dot(a: Float[np.ndarray, "#frames 3"], b: Float[np.ndarray, "#frames 3"]) -> Float[np.ndarray, "frames 1"]:

@@ -6,6 +6,7 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
@@ -13,11 +14,13 @@ from tensorboardX.proto.summary_pb2 import Summary
 
 from zeroeggs_jax.files import replacing
 
+_RECORDS = "metrics.jsonl"
+
 
 class Logs:
     def __init__(self, folder: Path, resumed_step: int) -> None:
         """Records after the resumed step are dropped, since those steps run again."""
-        self._path = folder / "metrics.jsonl"
+        self._path = folder / _RECORDS
         kept = [line for line in _whole_lines(self._path) if json.loads(line)["step"] <= resumed_step]
         with replacing(self._path) as temporary:
             temporary.write_text("".join(kept), encoding="utf-8")
@@ -40,6 +43,10 @@ class Logs:
     def _record(self, step: int, **content: object) -> None:
         self._board.write_event(Event(wall_time=time.time(), step=step, **content))
         self._board.flush()
+
+
+def read_records(folder: Path, split: str) -> list[dict[str, Any]]:
+    return [record for record in map(json.loads, _whole_lines(folder / _RECORDS)) if record["split"] == split]
 
 
 def _whole_lines(path: Path) -> list[str]:

@@ -2,7 +2,6 @@
 
 import math
 import signal
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -13,15 +12,16 @@ import jax
 import numpy as np
 
 from zeroeggs_jax.files import json_digest
-from zeroeggs_jax.notes import log, progress_bar
+from zeroeggs_jax.notes import log, on_main_thread, progress_bar
 from zeroeggs_jax.threads import map_ahead
 from zeroeggs_jax.training import hosts
 from zeroeggs_jax.training.logs import Logs
 from zeroeggs_jax.training.monitor import Monitor
+from zeroeggs_jax.training.programs import Programs
 from zeroeggs_jax.training.replicas import Replicas, to_host
 from zeroeggs_jax.training.run_folder import Checkpoint, RunFolder, RunIdentity
 from zeroeggs_jax.training.settings import TrainingSettings
-from zeroeggs_jax.training.task import Feed, Task
+from zeroeggs_jax.training.task import Setup, Task
 
 _PROFILED_STEPS = 3
 
@@ -33,19 +33,23 @@ class Outcome:
 
 
 def train(
-    task: Task,
-    feed: Feed,
-    validation_feed: Feed | None,
+    setup: Setup,
     settings: TrainingSettings,
     run: RunFolder,
     identity: RunIdentity,
     profile: bool = False,
+    programs: Programs | None = None,
+    signals: list[int] | None = None,
 ) -> Outcome:
-    """Train, or resume the run. The first host alone touches the run's folder."""
+    """Train, or resume the run. The first host alone touches the run's folder.
+
+    A caller with several runs can pass `programs` for them to share, and the list of `caught_signals`.
+    """
+    task, validation_feed = setup.task, setup.validation_feed
     hosts.require_agreement(json_digest(identity.values))
     with ExitStack() as stack:
         hosts.on_first_host(lambda: stack.enter_context(run.claimed(identity)))
-        replicas = Replicas(task, feed, settings.accumulation)
+        replicas = Replicas(setup, programs or Programs(setup, settings.accumulation))
         step, best_loss, state = _first_checkpoint(task, run)
         if step >= settings.steps:
             log.info("%s is already at step %d. Raise --steps to train on.", run, step)
@@ -55,7 +59,7 @@ def train(
         log.info("A step takes %.1f GB on each device.", replicas.compile(state) / 1e9)
         logs = stack.enter_context(closing(Logs(run.path, step))) if hosts.is_first_host() else None
         monitor = Monitor(replicas, logs, settings.log_every, settings.steps)
-        signals = stack.enter_context(_caught_signals())
+        signals = stack.enter_context(caught_signals()) if signals is None else signals
         bar = stack.enter_context(progress_bar())
         progress = bar.add_task("training", total=settings.steps, completed=step)
         profiler, profile_from = stack.enter_context(ExitStack()), step + 1 if profile else -1
@@ -81,10 +85,14 @@ def train(
                 monitor.drain()
                 scores = {}
                 if due and validation_feed:
-                    scores = replicas.validate(state, validation_feed, settings.validation_batches)
+                    scores = replicas.validate(state, settings.validation_batches)
                     log.info("Step %d: validation loss %.4f", step, scores["loss"])
                     if logs:
                         logs.write(step, "validation", scores)
+                if due and settings.diagnose:
+                    figures = replicas.diagnose(state, step)
+                    if logs:
+                        logs.write(step, "diagnostics", figures)
                 best_loss = _save(task, run, Checkpoint(step, best_loss, state), scores, due)
             if stopping and step < settings.steps:
                 log.info("Saved at step %d. The same command resumes.", step)
@@ -122,7 +130,7 @@ def _save(task: Task, run: RunFolder, checkpoint: Checkpoint, scores: dict[str, 
 
 
 @contextmanager
-def _caught_signals() -> Iterator[list[int]]:
+def caught_signals() -> Iterator[list[int]]:
     """Collect SIGTERM and Ctrl-C. A second Ctrl-C stops at once, and the last checkpoint stands."""
     received: list[int] = []
 
@@ -131,7 +139,7 @@ def _caught_signals() -> Iterator[list[int]]:
         if received.count(signal.SIGINT) > 1:
             raise KeyboardInterrupt
 
-    numbers = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
+    numbers = (signal.SIGTERM, signal.SIGINT) if on_main_thread() else ()
     previous = {number: signal.signal(number, receive) for number in numbers}
     try:
         yield received

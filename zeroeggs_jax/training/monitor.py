@@ -8,10 +8,15 @@ import numpy as np
 from zeroeggs_jax.errors import UserError, list_some
 from zeroeggs_jax.notes import log
 from zeroeggs_jax.training.logs import Logs
-from zeroeggs_jax.training.replicas import Replicas, StepReport, to_host
+from zeroeggs_jax.training.programs import StepReport
+from zeroeggs_jax.training.replicas import Replicas, to_host
 
 MAX_UNSOUND_STEPS = 10
 _STEPS_IN_FLIGHT = 2
+
+
+class Diverged(UserError):
+    """The steps of a run are no longer finite."""
 
 
 class Monitor:
@@ -51,13 +56,15 @@ class Monitor:
 
     def _skip(self, step: int, values: np.ndarray) -> None:
         names = [
-            name for name, value in zip(self._replicas.metric_names, values, strict=True) if not np.isfinite(value)
+            name
+            for name, value in zip(self._replicas.programs.metric_names, values, strict=True)
+            if not np.isfinite(value)
         ]
         culprits = list_some([name for name in names if name not in ("loss", "gradient_norm")] or names)
         self._skipped += 1
         self._unsound_in_a_row += 1
         if self._unsound_in_a_row == MAX_UNSOUND_STEPS:
-            raise UserError(
+            raise Diverged(
                 f"Stopped at step {step}: {MAX_UNSOUND_STEPS} steps in a row were not finite in {culprits}. "
                 "None reached the weights. Start a new run with a lower training.learning_rate."
             )
@@ -66,13 +73,17 @@ class Monitor:
     def _write(self, step: int, since_step: int, since: float) -> None:
         figures = {"skipped_steps": float(self._skipped)}
         if self._sound:
-            figures |= dict(zip(self._replicas.metric_names, np.mean(self._sound, axis=0).tolist(), strict=True))
+            figures |= dict(
+                zip(self._replicas.programs.metric_names, np.mean(self._sound, axis=0).tolist(), strict=True)
+            )
             self.loss = figures["loss"]
-        speed = ""
+        # A task whose stages differ in cost reports its own with each step.
+        task, speed = self._replicas.task, ""
+        frames_each = figures.pop("frames_per_example", task.frames_per_example)
+        flops_each = figures.pop("flops_per_example", task.flops_per_example)
         if step > since_step:
-            task = self._replicas.task
             examples = (step - since_step) * self._replicas.feed.batch_size / (time.perf_counter() - since)
-            frames, flops = examples * task.frames_per_example, examples * task.flops_per_example
+            frames, flops = examples * frames_each, examples * flops_each
             figures |= {"frames_per_second": frames, "flops_per_second": flops}
             speed = f", {frames:,.0f} frames/s, {flops / 1e9:,.0f} GFLOP/s"
         log.info("Step %d of %d: loss %.4f%s", step, self._last_step, self.loss, speed)

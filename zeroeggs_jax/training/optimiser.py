@@ -33,10 +33,13 @@ def rate_schedule(settings: TrainingSettings, batch_size: int) -> Callable[[Any]
     return rate
 
 
-def make_optimiser(settings: TrainingSettings, batch_size: int) -> optax.GradientTransformation:
-    method = optax.radam if settings.optimiser == "radam" else optax.adam
+def make_optimiser(
+    settings: TrainingSettings, batch_size: int, rate: Callable[[Any], Array] | None = None
+) -> optax.GradientTransformation:
+    """`rate` takes the place of the settings' schedule. It counts this optimiser's own updates."""
+    method = {"radam": optax.radam, "adam": optax.adam, "amsgrad": optax.amsgrad}[settings.optimiser]
     clip = optax.clip_by_global_norm(settings.clip_norm) if settings.clip_norm else optax.identity()
-    return optax.chain(clip, method(rate_schedule(settings, batch_size), eps=settings.epsilon))
+    return optax.chain(clip, method(rate or rate_schedule(settings, batch_size), *settings.betas, eps=settings.epsilon))
 
 
 def descend(
@@ -58,7 +61,7 @@ def descend(
 
         parts = jax.tree.map(lambda x: x.reshape(accumulation, -1, *x.shape[1:]), examples)
         gradients, by_part = jax.lax.scan(add_part, jax.tree.map(jnp.zeros_like, learner.params), parts)
-        metrics = jax.tree.map(jnp.mean, by_part)
+        metrics = jax.tree.map(lambda stacked: stacked.mean(axis=0), by_part)
     gradients = jax.lax.pmean(gradients, DEVICE_AXIS)
     updates, optimiser_state = optimiser.update(gradients, learner.optimiser_state, learner.params)
     updated = Learner(optax.apply_updates(learner.params, updates), optimiser_state)

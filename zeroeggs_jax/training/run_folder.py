@@ -85,6 +85,9 @@ class RunFolder:
     def __str__(self) -> str:
         return str(self.path)
 
+    def saved_step(self) -> int:
+        return storage.read_description(self._checkpoint, FORMAT_VERSION)["step"] if self._checkpoint.exists() else 0
+
     def restore(self, template: Any) -> Checkpoint | None:
         """The latest checkpoint, with its state in the structure of `template`."""
         if not self._checkpoint.exists():

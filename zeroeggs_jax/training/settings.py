@@ -7,11 +7,14 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from zeroeggs_jax.layers import Precision
 from zeroeggs_jax.settings import Settings
 
+Beta = Annotated[float, Field(ge=0, lt=1)]
+
 
 class TrainingSettings(Settings):
     steps: PositiveInt = 120_000
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    optimiser: Literal["radam", "adam"] = "radam"
+    optimiser: Literal["radam", "adam", "amsgrad"] = "radam"
+    betas: tuple[Beta, Beta] = (0.9, 0.999)
     learning_rate: PositiveFloat = 1e-4
     epsilon: PositiveFloat = 1e-5
     decay: Annotated[float, Field(gt=0, le=1)] = 0.995
@@ -25,6 +28,7 @@ class TrainingSettings(Settings):
     log_every: PositiveInt = 100
     checkpoint_every: PositiveInt = 2000
     validation_batches: PositiveInt = 8
+    diagnose: bool = False
 
     def pace(self, batch_size: int) -> float:
         """How many steps of the schedules one step counts for. With a reference batch, they count examples."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from jax import Array
 
@@ -28,6 +28,14 @@ class Feed(Protocol):
         """The batch for drawn rows. It runs inside the compiled step."""
 
 
+class Terms(NamedTuple):
+    """An objective taken apart, for diagnostics."""
+
+    params: Any
+    # From the parameters: each weighted term, and the latent means as [examples, dimensions] if there are any.
+    of: Callable[[Any], tuple[Metrics, Array | None]]
+
+
 class Task(Protocol):
     """A model with its objective. `update` and `evaluate` run on each device, under `DEVICE_AXIS`."""
 
@@ -49,5 +57,15 @@ class Task(Protocol):
     def evaluate(self, state: Any, constants: Any, batch: Any) -> Metrics:
         """The metrics must include `loss`, by which the best model is chosen."""
 
+    def terms(self, state: Any, constants: Any, step: Array, batch: Any) -> Terms: ...
+
     def export(self, state: Any, origin: dict[str, Any], folders: list[Path]) -> None:
         """Save a model for users in each folder, from a state on the host."""
+
+
+class Setup(NamedTuple):
+    """All that one run trains with."""
+
+    task: Task
+    feed: Feed
+    validation_feed: Feed | None

@@ -1,0 +1,153 @@
+"""The autoencoder whose codes FGD compares: Yoon et al.'s, on bone directions over one second."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from filelock import FileLock
+from jax import Array
+from jaxtyping import Float
+
+from zeroeggs_jax import storage
+from zeroeggs_jax.arrays import Array as AnyArray
+from zeroeggs_jax.arrays import blocks, interpolate_rows
+from zeroeggs_jax.errors import UserError
+from zeroeggs_jax.layers import Convolution, Linear
+from zeroeggs_jax.notes import log
+from zeroeggs_jax.saved_models import array_digest
+
+FORMAT_VERSION = 1
+DESCRIPTION = "encoder.json"
+FPS, WINDOW, CODE_SIZE = 30, 30, 32
+TRAINING_STEPS, _BATCH = 1500, 64
+_FEWEST_TRAINING_FRAMES = 10 * FPS
+_BLOCK = 256
+Directions = Float[np.ndarray, "frames bones 3"]
+
+
+class _Autoencoder(nn.Module):
+    training: bool
+
+    @nn.compact
+    def __call__(self, window: Float[AnyArray, "batch frames channels"]) -> tuple[Array, Array]:
+        """The code and the reconstruction."""
+
+        def convolve(x: AnyArray, outputs: int, taps: int, margin: int = 0) -> Array:
+            return Convolution(outputs, x.shape[-1], taps, margin=margin)(jnp.asarray(x), "float32")
+
+        def dense(x: Array, outputs: int) -> Array:
+            return Linear(outputs, x.shape[-1])(x, "float32")
+
+        def activate(x: Array, slope: float) -> Array:
+            return nn.leaky_relu(nn.BatchNorm(not self.training, momentum=0.9)(x), slope)
+
+        x = activate(convolve(activate(convolve(window, 32, 3), 0.2), 64, 3), 0.2)
+        x = convolve(activate(convolve(x, 64, 4)[:, ::2], 0.2), 32, 3).reshape(len(window), -1)
+        code = dense(dense(activate(dense(activate(dense(x, 256), 0.01), 128), 0.01), CODE_SIZE), CODE_SIZE)
+        x = dense(activate(dense(code, 64), 0.01), 4 * WINDOW).reshape(-1, WINDOW, 4)
+        # At a stride of one, a transposed convolution is a fully padded one.
+        x = activate(convolve(activate(convolve(x, 32, 3, margin=2), 0.2), 32, 3, margin=2), 0.2)
+        return code, convolve(convolve(x, 32, 3), window.shape[-1], 3)
+
+
+@jax.jit
+def encode(arrays: dict[str, Any], windows: Float[AnyArray, "batch frames channels"]) -> Float[Array, "batch code"]:
+    result: Any = _Autoencoder(False).apply(arrays["variables"], windows - arrays["mean"][None, None])
+    return result[0]
+
+
+@dataclass(frozen=True, eq=False)
+class FgdEncoder:
+    arrays: dict[str, Any]
+    bones: list[list[str]]
+    dataset: str  # Whose training takes it learnt from.
+
+    @cached_property
+    def digest(self) -> str:
+        return array_digest(self.arrays)
+
+    def codes(self, directions: Directions, fps: float) -> Float[np.ndarray, "windows code"]:
+        """Of windows of a second, at half overlap."""
+        frames = at_own_rate(directions, fps)
+        starts, codes = np.arange(0, len(frames) - WINDOW + 1, WINDOW // 2), [np.zeros((0, CODE_SIZE), np.float32)]
+        for block in blocks(len(starts), _BLOCK):
+            windows = frames[np.resize(starts[block], _BLOCK)[:, None] + np.arange(WINDOW)]
+            codes.append(np.asarray(encode(self.arrays, windows))[: block.stop - block.start])
+        return np.concatenate(codes)
+
+    def save(self, folder: Path) -> None:
+        description = {
+            "format_version": FORMAT_VERSION,
+            "hash": self.digest,
+            "bones": self.bones,
+            "dataset": self.dataset,
+        }
+        storage.save(folder / DESCRIPTION, description, self.arrays)
+
+
+def load_encoder(folder: Path, bones: list[list[str]]) -> FgdEncoder:
+    if not (folder / DESCRIPTION).is_file():
+        raise UserError(f"{folder} is no FGD encoder. Give the fgd_encoder folder of an earlier evaluation.")
+    stored = storage.read_description(folder / DESCRIPTION, FORMAT_VERSION)
+    if stored["bones"] != bones:
+        raise UserError(f"The FGD encoder in {folder} reads other bones. Use the same skeleton and --body as it did.")
+    return FgdEncoder(storage.load_arrays(folder / DESCRIPTION, stored), bones, stored["dataset"])
+
+
+def kept_encoder(
+    folder: Path, bones: list[list[str]], dataset: str, takes: Callable[[], Iterable[Directions]], fps: float
+) -> FgdEncoder | None:
+    """The one in the folder, trained first if need be. None if the takes are too short to train one."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        if not (folder / DESCRIPTION).is_file():
+            usable = [frames for take in takes() if len(frames := at_own_rate(take, fps)) >= WINDOW]
+            if sum(map(len, usable)) < _FEWEST_TRAINING_FRAMES:
+                return None
+            log.info("Training this dataset's FGD encoder, once.")
+            FgdEncoder(_trained(usable), bones, dataset).save(folder)
+    return load_encoder(folder, bones)
+
+
+def at_own_rate(directions: Directions, fps: float) -> Float[np.ndarray, "own_frames channels"]:
+    rows = directions.reshape(len(directions), -1)
+    return interpolate_rows(rows, np.arange(int((len(rows) - 1) * FPS / fps) + 1) * fps / FPS)
+
+
+def _trained(takes: list[np.ndarray]) -> dict[str, Any]:
+    table, firsts = np.concatenate(takes), np.cumsum([0, *map(len, takes)])
+    starts = np.concatenate([np.arange(a, b - WINDOW + 1) for a, b in zip(firsts, firsts[1:], strict=False)])
+    network, optimiser, mean = (
+        _Autoencoder(True),
+        optax.adam(5e-4, 0.5),
+        table.mean(axis=0, dtype=float).astype(np.float32),
+    )
+
+    def objective(params: Any, statistics: Any, windows: Array) -> tuple[Array, Any]:
+        result: Any = network.apply({"params": params, "batch_stats": statistics}, windows, mutable=["batch_stats"])
+        error = result[0][1] - windows
+        return jnp.abs(error).mean() + jnp.abs(jnp.diff(error, axis=1)).mean(), result[1]["batch_stats"]
+
+    @jax.jit
+    def fit(table: Array, rows: Array) -> Any:
+        def step(carry: Any, rows: Array) -> tuple[Any, None]:
+            params, statistics, state = carry
+            windows = table[rows[:, None] + jnp.arange(WINDOW)[None]]
+            gradients, statistics = jax.grad(objective, has_aux=True)(params, statistics, windows)
+            updates, state = optimiser.update(gradients, state)
+            return (optax.apply_updates(params, updates), statistics, state), None
+
+        first = network.init(jax.random.key(0), jnp.zeros((2, WINDOW, table.shape[1])))
+        return jax.lax.scan(step, (first["params"], first["batch_stats"], optimiser.init(first["params"])), rows)[0]
+
+    params, statistics, _ = jax.device_get(
+        fit(table - mean, np.random.default_rng(0).choice(starts, (TRAINING_STEPS, _BATCH)))
+    )
+    return {"variables": {"params": params, "batch_stats": statistics}, "mean": mean}

@@ -1,0 +1,68 @@
+"""Another system's motion, from a folder with a BVH file for each held-out take."""
+
+import unicodedata
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from zeroeggs_jax.errors import UserError, list_some
+from zeroeggs_jax.evaluation.reference import Performance, Recording
+from zeroeggs_jax.files import visible_files
+from zeroeggs_jax.motion.body import JointMapping
+from zeroeggs_jax.motion.bvh_reader import read_bvh
+from zeroeggs_jax.motion.clip import Clip
+from zeroeggs_jax.motion.comparison import build_difference, hierarchy_difference
+from zeroeggs_jax.motion.retarget import Character, retarget
+from zeroeggs_jax.motion.rig import Rig
+from zeroeggs_jax.notes import log
+
+_MAX_MISMATCH_SECONDS = 0.5
+
+
+def find_results(folder: Path, takes: Sequence[str]) -> tuple[dict[str, Path], float]:
+    """Each take's file, and the frame rate of the first."""
+    present = (path for path in visible_files(folder) if path.suffix.lower() == ".bvh")
+    files = {_key(path.relative_to(folder).with_suffix("").as_posix()): path for path in present}
+    if missing := [f"{name}.bvh" for name in takes if _key(name) not in files]:
+        raise UserError(
+            f"{folder} is no model folder, and as a folder of results it lacks {list_some(missing)}. "
+            "Give a model, or a BVH file for each held-out take."
+        )
+    return {name: files[_key(name)] for name in takes}, read_bvh(files[_key(takes[0])]).fps
+
+
+def read_performances(
+    folder: Path, recordings: Sequence[Recording], rig: Rig, tails: Collection[str], mapping: JointMapping
+) -> list[Performance]:
+    """A file covers its whole take. Of a take among `tails`, only the end is held out, and only that is read."""
+    files, _ = find_results(folder, [each.name for each in recordings])
+    performances = []
+    for recording in recordings:
+        path = files[recording.name]
+        clip = _on_skeleton(read_bvh(path), recording.clip, rig, path, mapping)
+        excess = clip.seconds - recording.clip.seconds
+        if recording.name in tails and excess > _MAX_MISMATCH_SECONDS:
+            clip = clip[round(excess * clip.fps) :]
+        elif abs(excess) > _MAX_MISMATCH_SECONDS:
+            raise UserError(
+                f"{path} lasts {clip.seconds:.2f} s, and its take {recording.clip.seconds:.2f} s. "
+                "Generate it from the take's whole audio, and check its frame time."
+            )
+        performances.append(
+            Performance(clip[min(round(recording.lead / recording.clip.fps * clip.fps), len(clip) - 1) :])
+        )
+    return performances
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _on_skeleton(clip: Clip, captured: Clip, rig: Rig, path: Path, mapping: JointMapping) -> Clip:
+    if not hierarchy_difference(clip.skeleton, captured.skeleton):
+        standard = rig.to_standard(clip.in_joint_order(captured.skeleton))
+        if not build_difference(standard.skeleton, captured.skeleton) and rig.is_upright(standard):
+            return standard
+    log.info("%s is on another skeleton, and is retargeted before it is scored.", path)
+    return retarget(
+        clip, Character.of(clip, path, mapping, mapping.up), Character.of(captured, "The dataset", mapping, "y")
+    )

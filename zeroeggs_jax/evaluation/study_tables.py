@@ -1,0 +1,125 @@
+"""A study's findings as CSV, LaTeX and text."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from zeroeggs_jax.evaluation.comparisons import DIVERGED, LEVEL, Comparison
+from zeroeggs_jax.evaluation.model_report import as_text
+from zeroeggs_jax.evaluation.pages import number
+from zeroeggs_jax.evaluation.scores import NOT_ENOUGH_DATA
+from zeroeggs_jax.evaluation.study import BASELINE
+from zeroeggs_jax.evaluation.study_results import Findings
+from zeroeggs_jax.files import replacing
+
+_HEADLINE = ("beat_consistency", "jerk", "foot_sliding", "drift")
+
+
+def write_tables(out: Path, findings: Findings, encoder: str | None) -> str:
+    """Returns the primary metrics and the verdicts as text."""
+    _write_csv(
+        out / "results.csv",
+        ["variant", "seed", "metric", "value", "note", "fgd_encoder"],
+        (
+            [variant, seed, name, *((None, value) if isinstance(value, str) else (value, None)), encoder]
+            for variant, runs in findings.results.items()
+            for seed, row in runs.items()
+            for name in findings.metrics
+            if (value := DIVERGED if row is None else row.get(name)) is not None
+        ),
+    )
+    _write_csv(
+        out / "comparisons.csv",
+        ["variant", "metric", "primary", "seeds", "mean", "difference", "low", "high", "p", "corrected_p", "verdict"],
+        (
+            [
+                variant,
+                name,
+                name in findings.primary,
+                c.seeds,
+                c.mean,
+                c.difference,
+                *_interval(c),
+                c.p,
+                c.corrected_p,
+                c.verdict,
+            ]
+            for variant, own in findings.comparisons.items()
+            for name, c in own.items()
+            if variant != BASELINE
+        ),
+    )
+    with replacing(out / "table.tex") as temporary:
+        temporary.write_text(_latex(findings, encoder), encoding="utf-8")
+    rows = [
+        [
+            variant,
+            *(cell(own.get(name)) for name in findings.primary),
+            "" if variant == BASELINE else findings.verdict(variant),
+        ]
+        for variant, own in findings.comparisons.items()
+    ]
+    return as_text(["variant", *findings.primary, "verdict"], rows)
+
+
+def cell(comparison: Comparison | None) -> str:
+    if comparison is None:
+        return NOT_ENOUGH_DATA
+    return f"{number(comparison.mean)} {change(comparison)}".strip()
+
+
+def change(comparison: Comparison) -> str:
+    if comparison.difference is None:
+        return ""
+    margin = "" if comparison.margin is None else f" ± {number(comparison.margin)}"
+    return f"({number(comparison.difference, signed=True)}{margin})"
+
+
+def _interval(comparison: Comparison) -> list[float | None]:
+    if comparison.difference is None or comparison.margin is None:
+        return [None, None]
+    return [comparison.difference - comparison.margin, comparison.difference + comparison.margin]
+
+
+def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
+
+
+def _latex(findings: Findings, encoder: str | None) -> str:
+    names = list(dict.fromkeys([*findings.primary, *(name for name in _HEADLINE if name in findings.metrics)]))
+
+    def escaped(text: str) -> str:
+        return re.sub(r"([_%])", r"\\\1", text)
+
+    def entry(comparison: Comparison | None) -> str:
+        if comparison is None:
+            return "--"
+        mark = "^{*}" if comparison.corrected_p is not None and comparison.corrected_p < LEVEL else ""
+        mean, difference = (
+            text.replace(",", "{,}").replace("±", r"\pm") for text in (number(comparison.mean), change(comparison))
+        )
+        return f"${mean}{mark}$" + rf" {{\scriptsize ${difference}$}}" * bool(difference)
+
+    def line(*cells: str) -> str:
+        return " & ".join(cells) + r" \\"
+
+    captured = findings.controls.get("captured", {})
+    caption = (
+        rf"Means over {len(findings.study.seeds)} seeds, with paired differences from the baseline and their 95\% "
+        rf"intervals. $^{{*}}$: $p < {LEVEL}$ after Holm's correction."
+        + rf" FGD encoder \texttt{{{encoder}}}."
+        * bool(encoder)
+    )
+    lines = [
+        r"% Needs \usepackage{booktabs,graphicx}",
+        r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", r"\resizebox{\linewidth}{!}{%",
+        rf"\begin{{tabular}}{{l{'r' * len(names)}}}", r"\toprule",
+        line("Variant", *(escaped(findings.metrics[name].label) for name in names)), r"\midrule",
+        *(line(escaped(variant), *(entry(own.get(name)) for name in names)) for variant, own in findings.comparisons.items()),
+        r"\midrule",
+        line("captured", *(entry(Comparison(v, 0) if isinstance(v := captured.get(name), float) else None) for name in names)),
+        r"\bottomrule", r"\end{tabular}}", r"\end{table}",
+    ]  # fmt: skip
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,170 @@
+"""The library's way in to transitions: two clips on any humanoid skeleton become one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from zeroeggs_jax.errors import UserError
+from zeroeggs_jax.motion import rotations
+from zeroeggs_jax.motion.aiming import set_world_rotation
+from zeroeggs_jax.motion.body import JointMapping
+from zeroeggs_jax.motion.bvh_reader import read_bvh
+from zeroeggs_jax.motion.clip import Clip, concatenated
+from zeroeggs_jax.motion.comparison import is_same_body
+from zeroeggs_jax.motion.retarget import Character, retarget
+from zeroeggs_jax.motion.rig import Axis, Rig, infer_rig, sample_frames
+from zeroeggs_jax.notes import log
+from zeroeggs_jax.transition.model import TransitionModel, load_transition_model
+from zeroeggs_jax.transition.placement import Place, placed
+from zeroeggs_jax.transition.sampling import Sampling
+from zeroeggs_jax.transition.settings import CONTEXT_FRAMES
+from zeroeggs_jax.transition.welding import weld
+
+MAX_SECONDS = 10
+_FLOOR_FRAMES = 60  # Retargeting finds the floor from the frames that it is given, so some of the whole clip go along.
+_NEAR_FLOOR_CENTIMETRES = 15
+
+
+class Joiner:
+    """A transition model made ready for use. Make one and keep it: its programs compile once."""
+
+    def __init__(self, model: TransitionModel | str | Path, mapping: JointMapping | None = None) -> None:
+        self.model = model if isinstance(model, TransitionModel) else load_transition_model(model)
+        if self.model.origin.get("sampler_steps") == 0:
+            raise UserError("This model's run has not reached the sampler's stage, so it cannot join clips. Train on.")
+        self._mapping, self._sampling = mapping or JointMapping(), Sampling(self.model)
+
+    def join(
+        self,
+        first: Clip | str | Path,
+        second: Clip | str | Path,
+        frames: int,
+        *,
+        place: Place = "auto",
+        turn: float = 0.0,
+        seed: int = 0,
+        temperature: float = 1.0,
+    ) -> Clip:
+        """The first clip, `frames` new frames and the second clip, on the first's skeleton and at its rate."""
+        return concatenated(
+            self.variants(first, second, frames, [seed], place=place, turn=turn, temperature=temperature)[0]
+        )
+
+    def variants(
+        self,
+        first: Clip | str | Path,
+        second: Clip | str | Path,
+        frames: int,
+        seeds: Sequence[int],
+        *,
+        place: Place = "auto",
+        turn: float = 0.0,
+        temperature: float = 1.0,
+    ) -> list[tuple[Clip, Clip, Clip]]:
+        """For each seed, the three parts of `join`'s result. All are drawn in one batch."""
+        a, b = (clip if isinstance(clip, Clip) else read_bvh(clip) for clip in (first, second))
+        if not 1 <= frames <= MAX_SECONDS * a.fps:
+            raise UserError(
+                f"A transition of {frames} frames is asked for. Choose from 1 to {MAX_SECONDS * a.fps:.0f} ({MAX_SECONDS} s)."
+            )
+        if not (seeds and min(seeds) >= 0 and 0 <= temperature < math.inf):
+            raise UserError("The temperature and the seeds must be numbers from 0 up.")
+        labels = [
+            f"The {word} clip" if isinstance(clip, Clip) else clip
+            for word, clip in (("first", first), ("second", second))
+        ]
+        native = self._is_native(a)
+        home = Character.of(a, labels[0], self._mapping, self.model.rig.up if native else self._mapping.up)
+        b = self._on_skeleton_of(a, home, b, labels[1]).resampled(a.fps)
+        unit = self.model.rig.centimetres_per_unit if native else infer_rig([a]).centimetres_per_unit
+        b = placed(a, b, home, (frames + 1) / a.fps, place, turn, unit)
+        driven = Rig(replace(home.upright.roles, hips=home.body.hips)).to_standard
+        return [
+            (
+                a,
+                _expressed_like(
+                    a[-1:], weld(driven(a[-2:]), driven(middle), driven(b[:2]), home), b[:1], home.body.hips
+                )[1:-1],
+                b,
+            )
+            for middle in self._raw(a, b, frames, None if native else home, seeds, temperature)
+        ]
+
+    def _raw(
+        self, a: Clip, b: Clip, frames: int, foreign: Character | None, seeds: Sequence[int], temperature: float
+    ) -> list[Clip]:
+        """On the skeleton of `a`, with one more frame at each end."""
+        model, missing = self.model, max(1, round((frames + 1) * self.model.fps / a.fps) - 1)
+        if missing > 1.5 * model.longest:
+            log.info("This model learnt transitions of up to %.1f s. Longer ones may float.", model.longest / model.fps)
+        # Resampled backwards, so that the last frame is kept as it is.
+        context = a[::-1][: math.ceil(CONTEXT_FRAMES * a.fps / model.fps) + 1].resampled(model.fps, CONTEXT_FRAMES)
+        held = [context[-1:]] * (CONTEXT_FRAMES - len(context))
+        ends = concatenated(
+            [concatenated([context[:CONTEXT_FRAMES], *held])[::-1], b[:1], sample_frames([a], _FLOOR_FRAMES)]
+        )
+        if foreign:
+            ends = retarget(ends, foreign, model.character)
+        else:
+            ends = model.rig.to_standard(ends.in_joint_order(model.skeleton))
+        poses = np.repeat(model.layout.poses(ends[: CONTEXT_FRAMES + 1])[None], len(seeds), axis=0)
+        noise = np.array([np.random.default_rng(seed).standard_normal(2 * model.settings.code_size) for seed in seeds])
+        middles = []
+        for made in self._sampling.poses(poses[:, :-1], poses[:, -1], missing, temperature * noise):
+            middle = concatenated([ends[CONTEXT_FRAMES - 1 : CONTEXT_FRAMES], self._sampling.clip(made, ends.skeleton)])
+            middle = replace(middle, fps=missing + 1.0).resampled(frames + 1.0, frames + 2)
+            if foreign:
+                middle = retarget(concatenated([middle, ends[CONTEXT_FRAMES + 1 :]]), model.character, foreign)[
+                    : frames + 2
+                ]
+            else:
+                middle = model.rig.from_standard(middle).in_joint_order(a.skeleton)
+            middles.append(replace(middle, skeleton=a.skeleton, fps=a.fps))
+        return middles
+
+    def _is_native(self, clip: Clip) -> bool:
+        rig, skeleton = self.model.rig, self.model.skeleton
+        if not is_same_body(clip.skeleton.scaled(rig.centimetres_per_unit), skeleton):
+            return False
+        return _has_up(clip.in_joint_order(skeleton), rig)
+
+    def _on_skeleton_of(self, a: Clip, home: Character, b: Clip, label: object) -> Clip:
+        rig = infer_rig([a])
+        up: Axis | None = self._mapping.up
+        if is_same_body(*(clip.skeleton.scaled(rig.centimetres_per_unit) for clip in (b, a))):
+            b = b.in_joint_order(a.skeleton)
+            if _has_up(b, replace(rig, up=home.upright.up)):
+                return replace(
+                    b, skeleton=a.skeleton, translations=b.translations + (a.skeleton.offsets - b.skeleton.offsets)
+                )
+        log.info("%s is on another skeleton, and is retargeted to the first clip's.", label)
+        return replace(retarget(b, Character.of(b, label, self._mapping, up), home), skeleton=a.skeleton)
+
+
+def _has_up(clip: Clip, rig: Rig) -> bool:
+    """Whether the clip shares the rig's up axis: it stands upright, or else lies on the floor."""
+    standard = rig.to_standard(sample_frames([clip], 100))
+    lowest = np.abs(standard.world_positions()[..., 1].min(axis=1))
+    return rig.is_upright(standard) or bool(lowest.max() < _NEAR_FLOOR_CENTIMETRES)
+
+
+def _expressed_like(before: Clip, driven: Clip, after: Clip, hips: int) -> Clip:
+    """Where the hips hang from reference joints, those go straight from one clip's values to the other's."""
+    if hips == 0:
+        return driven
+    line, share = before.skeleton.lineage(hips), np.linspace(0, 1, len(driven))[:, None]
+    position, wxyz = driven.world_transform(hips)
+    clip = replace(driven, translations=driven.translations.copy(), rotations=driven.rotations.copy())
+    clip.rotations[:, line] = rotations.slerp(before.rotations[:, line], after.rotations[:, line], share)
+    start, end = before.translations[:, line], after.translations[:, line]
+    clip.translations[:, line] = start + share[..., None] * (end - start)
+    set_world_rotation(clip, hips, wxyz)
+    miss = position - clip.world_transform(hips)[0]
+    if np.allclose([start[0, -1], end[0, -1]], before.skeleton.offsets[hips]):
+        clip.translations[:, 0] += miss
+    else:
+        clip.translations[:, hips] += rotations.rotate(rotations.inverse(clip.world_transform(line[-2])[1]), miss)
+    return clip
