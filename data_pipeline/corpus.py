@@ -21,7 +21,7 @@ _SPLIT_WORDS = {
 }  # fmt: skip
 _COPY_MARK = re.compile(r"(_mirror(ed)?|_x_\d+_\d+)+$")
 _LAFAN1_NAME = re.compile(r".+_subject[1-5]")
-_SUFFIXES = {".bvh", *ARRAY_SUFFIXES, *AUDIO_SUFFIXES, *TRANSCRIPT_SUFFIXES}
+_SUFFIXES = {".bvh", *ARRAY_SUFFIXES, *AUDIO_SUFFIXES}
 _OWN_SPEED = re.compile(r"_x_1_0$", re.IGNORECASE)
 
 
@@ -63,6 +63,8 @@ def _named(folder: Path, name: str) -> Path | None:
 def _key(name: str) -> str:
     """Names match whatever their case, slashes, extension or way of composing accents."""
     path = PurePosixPath(unicodedata.normalize("NFC", name.replace("\\", "/")).casefold())
+    if path.suffix in TRANSCRIPT_SUFFIXES:  # It may follow the audio's own: talk.wav.json.
+        path = path.with_suffix("")
     return _OWN_SPEED.sub("", str(path.with_suffix("") if path.suffix in _SUFFIXES else path))
 
 

@@ -12,6 +12,7 @@ from zeroeggs_jax.motion.rig import RigSettings
 from zeroeggs_jax.settings import Settings
 from zeroeggs_jax.training.settings import TrainingSettings
 from zeroeggs_jax.transition import settings as transition
+from zeroeggs_jax.trimodal import settings as trimodal
 from zeroeggs_jax.yaml_files import parse_yaml, read_yaml_mapping
 
 _Share = Annotated[float, Field(gt=0, lt=1)]
@@ -56,6 +57,15 @@ class Config(SystemConfig):
     training: TrainingSettings = TrainingSettings()
 
 
+class TrimodalConfig(SystemConfig):
+    preset_folder = "trimodal"
+
+    model: trimodal.ModelSettings = trimodal.ModelSettings()
+    batches: trimodal.BatchSettings = trimodal.BatchSettings()
+    loss: trimodal.LossSettings = trimodal.LossSettings()
+    training: trimodal.AdversarialTraining = trimodal.AdversarialTraining()
+
+
 class TransitionConfig(SystemConfig):
     preset_folder = "transition"
     term_groups = transition.TERM_GROUPS
@@ -66,7 +76,11 @@ class TransitionConfig(SystemConfig):
     training: transition.StagedTraining = transition.StagedTraining()
 
 
-SYSTEMS: dict[str, type[SystemConfig]] = {"zeroeggs": Config, "transition": TransitionConfig}
+SYSTEMS: dict[str, type[SystemConfig]] = {
+    "zeroeggs": Config,
+    "trimodal": TrimodalConfig,
+    "transition": TransitionConfig,
+}
 Kind = TypeVar("Kind", bound=SystemConfig)
 
 

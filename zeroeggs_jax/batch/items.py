@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from zeroeggs_jax.errors import UserError, list_some
 from zeroeggs_jax.files import visible_files
-from zeroeggs_jax.gesture.generator import Request
 from zeroeggs_jax.notes import log
 from zeroeggs_jax.speech.audio import AUDIO_SUFFIXES
 
@@ -17,11 +17,13 @@ from zeroeggs_jax.speech.audio import AUDIO_SUFFIXES
 class Item:
     name: str  # The output's path below the folder, with no extension.
     audio: Path
-    request: Request
+    request: Any  # A dataclass with `audio` and `seed`.
     named_by_user: bool = False
 
 
-def items_from_paths(paths: Sequence[Path], template: Request, is_output: Callable[[Path], bool]) -> list[Item]:
+def items_from_paths(
+    paths: Sequence[Path], template: Any, is_output: Callable[[Path], bool], companions: Sequence[str] = ()
+) -> list[Item]:
     """Files, and the audio below folders, whose subfolders are mirrored. Our own videos are not speech to animate."""
     found: dict[Path, Item] = {}
     for path in paths:
@@ -29,7 +31,7 @@ def items_from_paths(paths: Sequence[Path], template: Request, is_output: Callab
         if path.is_dir():
             base, present = path, visible_files(path)
             files = [file for file in present if file.suffix.lower() in AUDIO_SUFFIXES and not is_output(file)]
-            if others := {file.suffix.lower() for file in present} - AUDIO_SUFFIXES - {""}:
+            if others := {file.suffix.lower() for file in present} - AUDIO_SUFFIXES - {"", *companions}:
                 log.info("Passed over in %s, as not audio: %s.", path, list_some(sorted(others), limit=12))
             if not files:
                 raise UserError(f"{path} has no audio files. It may hold {', '.join(sorted(AUDIO_SUFFIXES))}.")

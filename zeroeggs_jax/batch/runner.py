@@ -1,26 +1,37 @@
 """Running a batch: decoding, the model and writing overlap, and one bad file does not stop the rest."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-
-import jax
-import numpy as np
+from typing import Any, Protocol
 
 from zeroeggs_jax.batch.items import Item
 from zeroeggs_jax.batch.ledger import Ledger, Origin
 from zeroeggs_jax.errors import UserError, describe
 from zeroeggs_jax.export.formats import FORMATS
 from zeroeggs_jax.files import file_digest, json_digest
-from zeroeggs_jax.gesture.engine import Job
-from zeroeggs_jax.gesture.generator import Generator, Ticket
-from zeroeggs_jax.gesture.style_terms import as_terms
+from zeroeggs_jax.motion.clip import Clip
 from zeroeggs_jax.notes import tracked
 from zeroeggs_jax.speech.audio import estimated_seconds
 from zeroeggs_jax.threads import map_ahead, worker_count
+
+
+class Producer(Protocol):
+    """A generator of gesture, in the steps that a batch overlaps. A job keeps the `tag` that it was made with."""
+
+    def input_files(self, request: Any) -> list[Path]:
+        """Those that a request reads besides its audio."""
+
+    def digest(self, request: Any) -> str:
+        """Of all that a result depends on, apart from its audio."""
+
+    def job(self, tag: object, request: Any) -> Any: ...
+
+    def run(self, jobs: Iterable[Any]) -> Iterator[Any]: ...
+
+    def finish(self, job: Any) -> Clip: ...
 
 
 @dataclass
@@ -40,7 +51,7 @@ class _Order:
 
 @dataclass(eq=False)
 class BatchRun:
-    generator: Generator
+    generator: Producer
     out: Path
     formats: Sequence[str]
     settings_digest: str  # Of all that shapes a result besides its request: the model, the options and our version.
@@ -67,21 +78,17 @@ class BatchRun:
         todo.sort(key=lambda order: -estimated_seconds(order.item.audio))
         workers = max(1, worker_count() // 2)
         jobs = filter(None, map_ahead(self._decode, todo, workers, ahead=2 * workers))
-        for job in tracked(map_ahead(self._write, self.generator.engine.run(jobs), workers), "Generating", len(todo)):
-            if job.ticket.tag.item not in self.summary.failures:
+        written = map_ahead(self._write, self.generator.run(jobs), workers)
+        for order, frames in tracked(written, "Generating", len(todo)):
+            if order.item not in self.summary.failures:
                 self.summary.made += 1
-                self.summary.frames += len(job.speech)
-                yield from job.ticket.tag.missing
+                self.summary.frames += frames
+                yield from order.missing
 
     def _protect_inputs(self, items: Sequence[Item], other_inputs: Sequence[Path]) -> None:
         inputs = {path.resolve() for path in other_inputs}
         for item in items:
-            terms = as_terms(item.request.style, self.generator.model.labels)
-            terms += [] if item.request.first_pose is None else as_terms(item.request.first_pose, ())
-            inputs |= {
-                item.audio.resolve(),
-                *(term.source.resolve() for term in terms if isinstance(term.source, Path)),
-            }
+            inputs |= {path.resolve() for path in (item.audio, *self.generator.input_files(item.request))}
         for item in items:
             for path in filter(Path.exists, self.paths(item)):
                 captured = path.resolve() == item.audio.with_suffix(".bvh").resolve() and not self._ledger.is_ours(path)
@@ -91,33 +98,32 @@ class BatchRun:
 
     def _order(self, item: Item) -> _Order | None:
         with self._failure_noted(item):
-            track, opening = self.generator.cast(item.request)
-            cast = hashlib.sha256()
-            for array in jax.tree.leaves((track.first, track.changes, opening.start, opening.skeleton.to_json())):
-                cast.update(np.asarray(array).tobytes())
-            recipe = json_digest([self.settings_digest, file_digest(item.audio), cast.hexdigest()])
+            cast = self.generator.digest(item.request)
+            recipe = json_digest([self.settings_digest, file_digest(item.audio), cast])
             origin = self._ledger.origin(recipe, item.audio)
             return _Order(
                 item, origin, [path for path in self.paths(item) if not self._ledger.is_current(path, origin)]
             )
         return None
 
-    def _decode(self, order: _Order) -> Job[Ticket] | None:
+    def _decode(self, order: _Order) -> Any:
         with self._failure_noted(order.item):
             return self.generator.job(order, order.item.request)
         self._discard_stale(order)
         return None
 
-    def _write(self, job: Job[Ticket]) -> Job[Ticket]:
-        order: _Order = job.ticket.tag
+    def _write(self, job: Any) -> tuple[_Order, int]:
+        order: _Order = job.tag
+        frames = 0
         with self._failure_noted(order.item):
             clip = self.generator.finish(job)
+            frames = len(clip)
             for path in order.missing:
                 writer = partial(FORMATS[path.suffix[1:]], clip=clip, audio=order.item.audio, title=path.stem)
                 with self._failure_noted(order.item):
                     self._ledger.write(path, order.origin, writer)
         self._discard_stale(order)
-        return job
+        return order, frames
 
     def _discard_stale(self, order: _Order) -> None:
         """In every format, so that the files of one name always show the same motion."""

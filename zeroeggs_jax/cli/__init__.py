@@ -19,6 +19,7 @@ from zeroeggs_jax.cli import (
     styles,
     train,
     transition,
+    trimodal,
 )
 from zeroeggs_jax.errors import UserError, describe
 from zeroeggs_jax.notes import ConsoleHandler, console, log
@@ -35,6 +36,7 @@ for _command in (
     evaluate.evaluate, ablate.ablate, convert.convert,
 ):  # fmt: skip
     app.command()(_command)
+app.add_typer(trimodal.app, name="trimodal")
 app.add_typer(transition.app, name="transition")
 
 

@@ -1,7 +1,7 @@
 """Options and set-up that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,6 +14,13 @@ ConfigOption = Annotated[
 SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting, such as batches.size=64.")
 ]
+ModelOption = Annotated[Path, typer.Option("--model", metavar="MODEL", help="A model folder.")]
+ResultsOption = Annotated[Path, typer.Option(metavar="DIR", help="Gets one result per audio file, under its stem.")]
+FormatsOption = Annotated[str, typer.Option("--format", help="Any of bvh,glb,html,mp4,npz.")]
+StyleSeedOption = Annotated[int, typer.Option(min=0, help="Draws the style from its distribution.")]
+TemperatureOption = Annotated[float, typer.Option(min=0, help="Multiplies the style's deviation; 0 gives its mean.")]
+SamplesOption = Annotated[int, typer.Option(min=1, max=1000, help="Takes of each speech, with consecutive seeds.")]
+PrecisionOption = Annotated[Literal["float32", "bfloat16"], typer.Option(help="Of the matrix products.")]
 FpsOption = Annotated[float | None, typer.Option("--fps", min=1, max=1000, help="The frame rate to write.")]
 RetargetOption = Annotated[
     Path | None, typer.Option("--retarget", metavar="SKELETON.bvh", help="Put the result on this file's skeleton.")

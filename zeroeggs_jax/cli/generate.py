@@ -1,16 +1,18 @@
 import math
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from zeroeggs_jax.cli import common
 from zeroeggs_jax.cli.common import FpsOption, MappingOption, RetargetOption, keep_compilations, require_folder
 from zeroeggs_jax.errors import UserError
 from zeroeggs_jax.notes import log
 
 if TYPE_CHECKING:
-    from zeroeggs_jax.batch.runner import Summary
+    from zeroeggs_jax.batch.items import Item
+    from zeroeggs_jax.batch.runner import Producer, Summary
 
 _STYLE_HELP = (
     "clip.bvh, clip.bvh:START-END, a saved vector or a training style's name. Append =WEIGHT to blend and "
@@ -21,18 +23,16 @@ _STYLE_HELP = (
 def generate(
     audio: Annotated[list[Path] | None, typer.Argument(help="Audio files, or folders of them.")] = None,
     *,
-    model: Annotated[Path, typer.Option("--model", metavar="MODEL", help="A model folder.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets one result per audio file, under its stem.")],
+    model: common.ModelOption,
+    out: common.ResultsOption,
     style: Annotated[list[str] | None, typer.Option("--style", metavar="STYLE", help=_STYLE_HELP)] = None,
     manifest: Annotated[
         Path | None, typer.Option(metavar="CSV", help="A row per result, with its own settings.")
     ] = None,
-    formats: Annotated[str, typer.Option("--format", help="Any of bvh,glb,html,mp4,npz.")] = "bvh",
-    seed: Annotated[int, typer.Option(min=0, help="Draws the style from its distribution.")] = 0,
-    temperature: Annotated[
-        float, typer.Option(min=0, help="Multiplies the style's deviation; 0 gives its mean.")
-    ] = 1.0,
-    samples: Annotated[int, typer.Option(min=1, max=1000, help="Takes of each speech, with consecutive seeds.")] = 1,
+    formats: common.FormatsOption = "bvh",
+    seed: common.StyleSeedOption = 0,
+    temperature: common.TemperatureOption = 1.0,
+    samples: common.SamplesOption = 1,
     first_pose: Annotated[
         str | None, typer.Option(metavar="CLIP.bvh", help="Start from this clip's first frame.")
     ] = None,
@@ -46,22 +46,16 @@ def generate(
     mapping: MappingOption = None,
     foot_lock: Annotated[bool, typer.Option(help="Hold planted feet still.")] = True,
     in_place: Annotated[bool, typer.Option("--in-place", help="Keep the speaker on one spot.")] = False,
-    precision: Annotated[Literal["float32", "bfloat16"], typer.Option(help="Of the matrix products.")] = "float32",
+    precision: common.PrecisionOption = "float32",
 ) -> None:
     """Generate gesture for speech. A rerun makes only what is missing or out of date."""
-    from importlib.metadata import version
-
     from zeroeggs_jax.batch import items as batch
     from zeroeggs_jax.batch.ledger import Ledger
     from zeroeggs_jax.batch.manifest import items_from_manifest
-    from zeroeggs_jax.batch.runner import BatchRun
-    from zeroeggs_jax.export.formats import format_named
-    from zeroeggs_jax.files import file_digest, json_digest
     from zeroeggs_jax.gesture.generator import Generator, Request
     from zeroeggs_jax.gesture.model import load_model
     from zeroeggs_jax.gesture.style_space import StyleSpace
     from zeroeggs_jax.motion.mapping_file import read_mapping
-    from zeroeggs_jax.saved_models import description_path
 
     began = time.perf_counter()
     if not audio and not manifest:
@@ -71,11 +65,7 @@ def generate(
     if bool(component) != bool(style_space):
         raise UserError("--component and --style-space go together. `zeroeggs styles` makes the folder.")
     require_folder(out)
-    extensions = list(dict.fromkeys(map(format_named, formats.split(","))))
     keep_compilations()
-    # The description names its weights, so its digest stands for the whole model.
-    files = [path and file_digest(path) for path in (description_path(model), retarget, mapping)]
-    settings = json_digest([version("zeroeggs-jax"), files, fps, foot_lock, in_place, precision])
     loaded = load_model(model)
     generator = Generator(
         loaded, precision=precision, foot_lock=foot_lock, in_place=in_place, fps=fps, retarget=retarget,
@@ -88,8 +78,32 @@ def generate(
     items = batch.items_from_paths(audio or [], template, Ledger(out).is_ours)
     items += items_from_manifest(manifest, template, loaded.labels) if manifest else []
     items = batch.with_samples(batch.with_distinct_names(items), samples)
-    run = BatchRun(generator, out, extensions, settings)
-    for path in run.run(items, [retarget] if retarget else []):
+    run_batch(generator, items, out, formats, [model, retarget, mapping], [fps, foot_lock, in_place, precision], began)
+
+
+def run_batch(
+    generator: "Producer",
+    items: list["Item"],
+    out: Path,
+    formats: str,
+    files: list[Any],
+    options: list[Any],
+    began: float,
+) -> None:
+    """`files` are the model and any others that shape every result, as the `options` do."""
+    from importlib.metadata import version
+
+    from zeroeggs_jax.batch.runner import BatchRun
+    from zeroeggs_jax.export.formats import format_named
+    from zeroeggs_jax.files import file_digest, json_digest
+    from zeroeggs_jax.saved_models import description_path
+
+    model, *others = files
+    # The description names its weights, so its digest stands for the whole model.
+    digests = [path and file_digest(path) for path in (description_path(model), *others)]
+    extensions = list(dict.fromkeys(map(format_named, formats.split(","))))
+    run = BatchRun(generator, out, extensions, json_digest([version("zeroeggs-jax"), digests, *options]))
+    for path in run.run(items, [path for path in others if path]):
         print(path)
     _report(run.summary, time.perf_counter() - began)
 

@@ -19,6 +19,7 @@ from zeroeggs_jax import storage
 from zeroeggs_jax.arrays import Array as AnyArray
 from zeroeggs_jax.arrays import blocks, interpolate_rows
 from zeroeggs_jax.errors import UserError
+from zeroeggs_jax.evaluation.formulas import Moments, frechet_distance
 from zeroeggs_jax.layers import Convolution, Linear
 from zeroeggs_jax.notes import log
 from zeroeggs_jax.saved_models import array_digest
@@ -116,7 +117,23 @@ def kept_encoder(
     return load_encoder(folder, bones)
 
 
-def at_own_rate(directions: Directions, fps: float) -> Float[np.ndarray, "own_frames channels"]:
+def distance_on_devices(arrays: dict[str, Any], made: Array, true: Array, *, fps: float, axis_name: str) -> Array:
+    """FGD between two batches of [batch, frames, bones, 3] inside a compiled step, over all devices."""
+
+    def moments(directions: Array) -> Moments:
+        frames = jax.vmap(lambda each: at_own_rate(each, fps))(directions)
+        starts = range(0, frames.shape[1] - WINDOW + 1, WINDOW // 2)
+        codes = encode(arrays, jnp.concatenate([frames[:, start : start + WINDOW] for start in starts]))
+        mean = jax.lax.pmean(codes.mean(axis=0), axis_name)
+        scatter = jax.lax.psum((codes - mean[None]).T @ (codes - mean[None]), axis_name)
+        return Moments(mean, scatter / (jax.lax.psum(len(codes), axis_name) - 1))
+
+    with jax.default_matmul_precision("highest"):
+        distance: Array = frechet_distance(moments(made), moments(true))
+    return distance
+
+
+def at_own_rate(directions: Float[AnyArray, "frames bones 3"], fps: float) -> Float[AnyArray, "own_frames channels"]:
     rows = directions.reshape(len(directions), -1)
     return interpolate_rows(rows, np.arange(int((len(rows) - 1) * FPS / fps) + 1) * fps / FPS)
 

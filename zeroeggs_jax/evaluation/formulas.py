@@ -1,9 +1,13 @@
 """The metrics' definitions, on plain arrays. Lengths are centimetres."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from jaxtyping import Float
 from numpy.lib.stride_tricks import sliding_window_view
 
+from zeroeggs_jax.arrays import Array, namespace
 from zeroeggs_jax.speech.audio import SAMPLE_RATE
 
 _BEAT_REACH_SECONDS = 7 / 30
@@ -13,26 +17,27 @@ _CONTACT_CENTIMETRES = 2.5
 Positions = Float[np.ndarray, "frames joints 3"]
 
 
-class Gaussian:
-    """A mean and an unbiased covariance, gathered in parts so that the rows need not all be in memory."""
-
-    def __init__(self, parts: list[Float[np.ndarray, "_rows channels"]]) -> None:
-        self.count, self.channels = sum(map(len, parts)), parts[0].shape[1]
-        self.mean = sum(part.sum(axis=0, dtype=float) for part in parts) / max(self.count, 1)
-        centred = (part - self.mean for part in parts)
-        self.covariance = sum(part.T @ part for part in centred) / max(self.count - 1, 1)
-
-    @property
-    def is_sound(self) -> bool:
-        """With fewer rows than channels a covariance is singular, and near that it is mostly noise."""
-        return self.count >= 2 * self.channels
+class Moments(NamedTuple):
+    mean: Float[Array, " channels"]
+    covariance: Float[Array, "channels channels"]
 
 
-def frechet_distance(a: Gaussian, b: Gaussian) -> float:
-    values, vectors = np.linalg.eigh(a.covariance)
-    root = vectors * np.sqrt(np.maximum(values, 0))
-    shared = np.sqrt(np.maximum(np.linalg.eigvalsh(root.T @ b.covariance @ root), 0)).sum()
-    return max(0.0, float(np.sum((a.mean - b.mean) ** 2) + np.trace(a.covariance + b.covariance) - 2 * shared))
+def moments_of(parts: Sequence[np.ndarray]) -> Moments | None:
+    """Of the rows of all parts, unbiased. None with under two rows per channel, where a covariance is mostly noise."""
+    count = sum(map(len, parts))
+    if count < 2 * parts[0].shape[1]:
+        return None
+    mean = np.sum([part.sum(axis=0, dtype=float) for part in parts], axis=0) / count
+    return Moments(mean, sum((centred := part - mean).T @ centred for part in parts) / (count - 1))
+
+
+def frechet_distance(a: Moments, b: Moments) -> Array:
+    """For NumPy and JAX arrays alike. The root of the product is taken through a symmetric matrix with its spectrum."""
+    xp = namespace(*a, *b)
+    values, vectors = xp.linalg.eigh(a.covariance)
+    root = vectors * xp.sqrt(xp.maximum(values, 0))[None]
+    shared = xp.sqrt(xp.maximum(xp.linalg.eigvalsh(root.T @ b.covariance @ root), 0)).sum()
+    return xp.maximum(xp.sum((a.mean - b.mean) ** 2) + xp.trace(a.covariance + b.covariance) - 2 * shared, 0)
 
 
 def derivative_sizes(positions: Positions, order: int, fps: float) -> Float[np.ndarray, "fewer_frames joints"]:

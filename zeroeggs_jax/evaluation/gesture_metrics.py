@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from zeroeggs_jax.evaluation import formulas
-from zeroeggs_jax.evaluation.formulas import Gaussian
 from zeroeggs_jax.evaluation.motions import Motion
 from zeroeggs_jax.evaluation.scores import NOT_APPLICABLE, NOT_ENOUGH_DATA, Metric, Row
 from zeroeggs_jax.evaluation.style_recognition import StyleClassifier
@@ -30,7 +29,6 @@ METRICS = {
     "style_recognition": Metric("Style recognition", "highest", "Accuracy of a classifier fitted to captured motion"),
 }
 DISTANCES = ("fgd", "pose_frechet", "velocity_frechet", "hellinger")
-PAIRED = ("position_error", "pose_error", "speed_correlation")
 
 
 class Trial(NamedTuple):
@@ -45,7 +43,7 @@ class Trial(NamedTuple):
 class Spread(NamedTuple):
     """How a group of motions is distributed."""
 
-    gaussians: dict[str, Gaussian]
+    moments: dict[str, formulas.Moments | None]
     speeds: np.ndarray
 
     @classmethod
@@ -59,7 +57,7 @@ class Spread(NamedTuple):
         speeds = np.sum(
             [formulas.speed_histogram(motion.speeds[:, motion.anatomy.joints]) for motion in motions], axis=0
         )
-        return cls({name: Gaussian(parts) for name, parts in rows.items()}, speeds)
+        return cls({name: formulas.moments_of(parts) for name, parts in rows.items()}, speeds)
 
 
 def score(trials: Sequence[Trial], captured: Spread, classifier: StyleClassifier) -> Row:
@@ -67,9 +65,9 @@ def score(trials: Sequence[Trial], captured: Spread, classifier: StyleClassifier
     anatomy, fps, spread = motions[0].anatomy, motions[0].clip.fps, Spread.of(motions)
     row: Row = dict.fromkeys(METRICS, NOT_APPLICABLE)
     row |= {"fgd": NOT_ENOUGH_DATA, "hellinger": formulas.hellinger_distance(spread.speeds, captured.speeds)}
-    for name, made in spread.gaussians.items():
-        sound = made.is_sound and captured.gaussians[name].is_sound
-        row[name] = formulas.frechet_distance(made, captured.gaussians[name]) if sound else NOT_ENOUGH_DATA
+    for name, made in spread.moments.items():
+        true = captured.moments[name]
+        row[name] = float(formulas.frechet_distance(made, true)) if made and true else NOT_ENOUGH_DATA
     row["diversity"] = _mean([formulas.l1_diversity(motion.pose) for motion in motions])
     for name, order in (("acceleration", 2), ("jerk", 3)):
         row[name] = _mean(

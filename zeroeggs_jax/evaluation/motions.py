@@ -15,6 +15,7 @@ from zeroeggs_jax.motion.body import find_body, toe_of
 from zeroeggs_jax.motion.bones import Bones, directions, leg_bones, upper_body_bones, with_length
 from zeroeggs_jax.motion.clip import Clip
 from zeroeggs_jax.motion.features import Root, ground_root, mean_pose
+from zeroeggs_jax.motion.joint_arrays import ted_bones
 from zeroeggs_jax.motion.rig import Rig
 from zeroeggs_jax.notes import log
 
@@ -48,15 +49,12 @@ class Anatomy(NamedTuple):
                 joints,
                 [],
             )
-        upper, hands = upper_body_bones(skeleton, body), [arm.end for arm in body.arms]
+        upper, hands = ted_bones(skeleton) or upper_body_bones(skeleton, body), [arm.end for arm in body.arms]
         beating = [end for _, end in upper]
         if part == "upper":
             return cls(rig, part, beating, upper, beating, hands, [])
         feet = [joint for leg in body.legs for joint in (leg.end, toe_of(skeleton, leg.end)) if joint is not None]
         return cls(rig, part, joints, upper + leg_bones(body), beating, hands, feet)
-
-    def bone_names(self, clip: Clip) -> list[list[str]]:
-        return [[clip.skeleton.names[joint] for joint in bone] for bone in self.bones]
 
 
 @dataclass(frozen=True, eq=False)

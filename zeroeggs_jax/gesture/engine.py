@@ -28,6 +28,7 @@ _MAX_FRAMES_IN_SLOTS = 600_000  # Under 1 GB for 75 joints. One speech is always
 class Job(Generic[Tag]):
     """One speech on its way through. `position` and `rotations` hold its result, in standard space."""
 
+    tag: Any  # The caller's own.
     ticket: Tag
     speech: Float[np.ndarray, "frames speech"]
     style: StyleTrack

@@ -1,11 +1,13 @@
 """The library's way in to generation."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Float
 
@@ -48,9 +50,8 @@ class Request:
 
 
 class Ticket(NamedTuple):
-    """What `finish` needs of a request, with the caller's own tag."""
+    """What `finish` needs of a request."""
 
-    tag: Any
     skeleton: Skeleton
     samples: int
 
@@ -100,8 +101,8 @@ class Generator:
     def generate_many(self, requests: Iterable[Request]) -> Iterator[tuple[int, Clip]]:
         """Yield each request's index and result as it finishes, which is not in order. Memory stays bounded."""
         jobs = map_ahead(lambda numbered: self.job(*numbered), enumerate(requests), workers=1, ahead=2)
-        for job in self.engine.run(jobs):
-            yield job.ticket.tag, self.finish(job)
+        for job in self.run(jobs):
+            yield job.tag, self.finish(job)
 
     def stream(
         self,
@@ -130,13 +131,27 @@ class Generator:
             track = StyleTrack(track.first + request.shift, changes)
         return track, self.casting.opening(request.style, request.first_pose)
 
+    def input_files(self, request: Request) -> list[Path]:
+        terms = as_terms(request.style, self.model.labels)
+        terms += [] if request.first_pose is None else as_terms(request.first_pose, ())
+        return [term.source for term in terms if isinstance(term.source, Path)]
+
+    def digest(self, request: Request) -> str:
+        (track, opening), summary = self.cast(request), hashlib.sha256()
+        for array in jax.tree.leaves((track.first, track.changes, opening.start, opening.skeleton.to_json())):
+            summary.update(np.asarray(array).tobytes())
+        return summary.hexdigest()
+
+    def run(self, jobs: Iterable[Job[Ticket]]) -> Iterator[Job[Ticket]]:
+        return self.engine.run(jobs)
+
     def job(self, tag: object, request: Request) -> Job[Ticket]:
         """Decode a request for the engine."""
         track, opening = self.cast(request)
         audio = request.audio
         waveform = read_audio(audio) if isinstance(audio, str | Path) else as_waveform(audio, request.sample_rate)
         speech = speech_features(waveform, self.model.fps, self.model.mel_filters, request.gain)
-        return Job(Ticket(tag, opening.skeleton, len(waveform)), speech, track, opening.start)
+        return Job(tag, Ticket(opening.skeleton, len(waveform)), speech, track, opening.start)
 
     def finish(self, job: Job[Ticket]) -> Clip:
         """The engine's result at the rate asked for, retargeted, and with its feet locked."""

@@ -20,6 +20,7 @@ from zeroeggs_jax.gesture.settings import CustomTerm, LossSettings
 from zeroeggs_jax.gesture.style_encoding import encode_poses
 from zeroeggs_jax.gesture.style_terms import Style
 from zeroeggs_jax.gesture.style_track import StyleTrack
+from zeroeggs_jax.motion.clip import Skeleton
 from zeroeggs_jax.motion.features import Root, facing_target, pose_features, rigid_clip
 from zeroeggs_jax.speech.features import speech_features
 
@@ -53,18 +54,18 @@ def perform(model: GestureModel, rehearsals: Sequence[Rehearsal]) -> list[Perfor
         *np.random.default_rng(0).standard_normal((2 * (model.settings.conditioning == "example"), size)),
     ]
 
-    def jobs() -> Iterator[Job[tuple[int, int]]]:
+    def jobs() -> Iterator[Job[Skeleton]]:
         for index, each in enumerate(rehearsals):
             start = Start(each.pose[0], Root(*(field[0] for field in each.root)), each.facing_target)
             for number, noise in enumerate(draws):
                 style = each.style.mean + np.exp(each.style.log_variance / 2) * noise
-                yield Job((index, number), each.speech, StyleTrack(style.astype(np.float32), ()), start)
+                yield Job((index, number), each.skeleton, each.speech, StyleTrack(style.astype(np.float32), ()), start)
 
     clips = {}
     for job in Engine(model, model.network(), chunk_frames=64, slots=None).run(jobs()):
         if not (np.isfinite(job.position).all() and np.isfinite(job.rotations).all()):
             raise FloatingPointError("The model's output is not finite.")
-        clips[job.ticket] = rigid_clip(rehearsals[job.ticket[0]].skeleton, model.fps, job.position, job.rotations)
+        clips[job.tag] = rigid_clip(job.ticket, model.fps, job.position, job.rotations)
     return [
         Performance(clips[index, 0], [clips[index, n] for n in range(1, len(draws))])
         for index in range(len(rehearsals))

@@ -43,8 +43,12 @@ def read_words(path: str | Path) -> list[Word]:
     readers = {".textgrid": _textgrid, ".json": _whisper, ".vtt": _cues, ".srt": _cues}
     if path.suffix.lower() not in readers:
         raise UserError(f"{path} is no file of word timings. Give a .TextGrid, Whisper's .json, a .vtt or an .srt.")
+    return spread_words(readers[path.suffix.lower()](read_text(path), path), path)
+
+
+def spread_words(spans: Iterable[Span], path: object) -> list[Word]:
     words = []
-    for text, start, end in readers[path.suffix.lower()](read_text(path), path):
+    for text, start, end in spans:
         if not (math.isfinite(start) and math.isfinite(end) and start <= end):
             raise UserError(f"{path}: '{text[:40]}' runs from {start:g} s to {end:g} s. Correct its times.")
         spoken = tokens(_NOT_SPEECH.sub(" ", text))
@@ -65,6 +69,21 @@ def best_transcript(candidates: Iterable[Path]) -> Path | None:
     return next((path for _, path in ranked if path.suffix.lower() != ".json" or _is_whisper(path)), None)
 
 
+def transcripts_beside(recordings: list[Path]) -> list[Path | None]:
+    listed: dict[tuple[Path, str], list[Path]] = {}
+    for path in (
+        path for folder in {each.parent for each in recordings} if folder.is_dir() for path in folder.iterdir()
+    ):
+        listed.setdefault((path.parent, _folded(path.stem)), []).append(path)
+    # whisper.cpp keeps the audio's extension: talk.wav.json.
+    return [
+        best_transcript(
+            path for stem in (each.stem, each.name) for path in listed.get((each.parent, _folded(stem)), [])
+        )
+        for each in recordings
+    ]
+
+
 def require_within(words: list[Word], seconds: float, path: object) -> None:
     """Timings that mostly lie past the audio are in other units, or belong to another recording."""
     if 2 * sum(word.start > seconds + 0.5 for word in words) > len(words):
@@ -72,6 +91,10 @@ def require_within(words: list[Word], seconds: float, path: object) -> None:
             f"{path} has words up to {words[-1].end:.1f} s, and its audio lasts {seconds:.1f} s. "
             "Check that it is that audio's, with times in seconds from its start."
         )
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _is_whisper(path: Path) -> bool:

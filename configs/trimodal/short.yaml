@@ -1,0 +1,13 @@
+# zeroeggs trimodal train DATASET --out RUN --config short
+batches:
+  size: 16
+  stride: 1
+  reject: false
+  unknown_probability: 0.3
+loss:
+  warmup_epochs: 1
+training:
+  steps: 900
+  log_every: 50
+  checkpoint_every: 150
+  validation_batches: 1

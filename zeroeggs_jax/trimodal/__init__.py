@@ -1,0 +1,1 @@
+"""Gesture from words, audio and speaker identity, after Yoon et al."""

@@ -1,0 +1,88 @@
+"""A trained trimodal model, and the self-contained folder that it is saved as."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from zeroeggs_jax import saved_models, storage
+from zeroeggs_jax.layers import Precision
+from zeroeggs_jax.motion.bones import Bones
+from zeroeggs_jax.motion.clip import Clip, Skeleton
+from zeroeggs_jax.motion.rig import Rig
+from zeroeggs_jax.trimodal.networks import GeneratorNetwork
+from zeroeggs_jax.trimodal.settings import ModelSettings
+from zeroeggs_jax.trimodal.vocabulary import Vocabulary
+
+FORMAT_VERSION = 1
+_KIND = "trimodal"
+
+
+@dataclass(frozen=True, eq=False)
+class TrimodalModel:
+    settings: ModelSettings
+    rest: Clip  # The corpus's mean pose in standard space, at its rate. Output goes onto it.
+    rig: Rig
+    bones: Bones
+    still: list[int]  # Joints that output leaves where they are, such as the legs.
+    mean: Float[np.ndarray, " channels"]  # Of the bones' directions.
+    vocabulary: Vocabulary
+    speakers: tuple[str, ...]
+    variables: dict[str, Any]  # The generator's `params` and `batch_stats`.
+    origin: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def skeleton(self) -> Skeleton:
+        return self.rest.skeleton
+
+    @property
+    def fps(self) -> float:
+        """Of the corpus, and so of output by default."""
+        return self.rest.fps
+
+    def network(self, precision: Precision = "float32", axis_name: str | None = None) -> GeneratorNetwork:
+        return GeneratorNetwork(
+            self.settings, len(self.mean), len(self.vocabulary), len(self.speakers), precision, axis_name
+        )
+
+    def digest(self) -> str:
+        return saved_models.array_digest((self.mean, self.variables))
+
+    def save(self, folder: str | Path) -> None:
+        description = {
+            "kind": _KIND,
+            "format_version": FORMAT_VERSION,
+            "origin": self.origin,
+            "settings": self.settings.model_dump(exclude={"word_vectors"}),  # A path, which would travel with it.
+            "fps": self.fps,
+            "speakers": self.speakers,
+            "rig": self.rig.to_json(),
+            "skeleton": self.skeleton.to_json(),
+            "bones": self.bones,
+            "still": self.still,
+            "words": self.vocabulary.words,
+        }
+        rest = {"translations": self.rest.translations, "rotations": self.rest.rotations}
+        kept = {name: collection for name, collection in self.variables.items() if collection}
+        storage.save(
+            Path(folder) / saved_models.DESCRIPTION, description, {"variables": kept, "mean": self.mean, "rest": rest}
+        )
+
+
+def load_trimodal_model(folder: str | Path) -> TrimodalModel:
+    """Open a model folder, or the latest model of a training run."""
+    with saved_models.opened(folder, _KIND, FORMAT_VERSION) as (stored, arrays):
+        return TrimodalModel(
+            settings=ModelSettings(**stored["settings"]),
+            rest=Clip(Skeleton.from_json(stored["skeleton"]), stored["fps"], **arrays["rest"]),
+            rig=Rig.from_json(stored["rig"]),
+            bones=tuple(map(tuple, stored["bones"])),
+            still=stored["still"],
+            mean=arrays["mean"],
+            vocabulary=Vocabulary(stored["words"]),
+            speakers=tuple(stored["speakers"]),
+            variables=arrays["variables"],
+            origin=stored["origin"],
+        )
