@@ -21,6 +21,23 @@ def best_seconds(action: Callable[[], object], repeats: int) -> float:
     return min(times)
 
 
+def step_seconds(setup: Any, step: int) -> float:
+    """Of a system's training step, with its batch being drawn."""
+    import jax
+
+    from zeroeggs_jax.training.programs import Programs
+    from zeroeggs_jax.training.replicas import Replicas
+
+    replicas = Replicas(setup, Programs(setup, 1))
+    state = replicas.replicate(jax.device_get(jax.jit(setup.task.initial_state)()))
+
+    def run() -> None:
+        nonlocal state
+        state = jax.block_until_ready(replicas.step(state, replicas.inputs(step))[0])
+
+    return best_seconds(run, 3)
+
+
 def matrix_rate(precision: str) -> float:
     """FLOP/s of the best of a few large products: what no program on this device can beat by much."""
     import jax

@@ -26,7 +26,9 @@ def main(folder: Path) -> None:
         "The model, given no words": lambda speaker: hearing.generate(waveform, [], speaker=speaker, temperature=0),
         "Trained with text off": lambda speaker: deaf.generate(waveform, words, speaker=speaker, temperature=0),
     }
-    print_header("motion", "lift after the word, cm", *(f"left hand of {name}, cm" for name in worded.ELBOW_BENDS), "seam ratio")
+    print_header(
+        "motion", "lift after the word, cm", *(f"left hand of {name}, cm" for name in worded.ELBOW_BENDS), "seam ratio"
+    )
     for label, perform in performers.items():
         clips = [perform(speaker) for speaker in worded.ELBOW_BENDS]
         heights = (f"{worded.hand_height(clip, 'Left').mean():.1f}" for clip in clips)

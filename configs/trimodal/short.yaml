@@ -7,7 +7,7 @@ batches:
 loss:
   warmup_epochs: 1
 training:
-  steps: 900
+  steps: 750
   log_every: 50
-  checkpoint_every: 150
+  checkpoint_every: 250
   validation_batches: 1

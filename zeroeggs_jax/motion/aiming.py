@@ -13,11 +13,8 @@ def set_world_rotation(clip: Clip, joint: int, wxyz: Float[np.ndarray, "#frames 
     clip.rotations[:, joint] = wxyz
 
 
-def turn(clip: Clip, joint: int, wxyz: Float[np.ndarray, "#frames 4"]) -> None:
-    set_world_rotation(clip, joint, rotations.multiply(wxyz, clip.world_transform(joint)[1]))
-
-
 def aim(clip: Clip, joint: int, tip: int, point: Float[np.ndarray, "frames 3"]) -> None:
     """By the smallest turn of the joint that lines a joint below it up with the point."""
-    pivot = clip.world_transform(joint)[0]
-    turn(clip, joint, rotations.between(clip.world_transform(tip)[0] - pivot, point - pivot))
+    pivot, wxyz = clip.world_transform(joint)
+    swing = rotations.between(clip.world_transform(tip)[0] - pivot, point - pivot)
+    set_world_rotation(clip, joint, rotations.multiply(swing, wxyz))

@@ -1,12 +1,9 @@
 """A pose as unit directions between chosen joints, seen from a root on the ground."""
 
-from dataclasses import replace
-
 import numpy as np
 from jaxtyping import Float
 
 from zeroeggs_jax.motion import rotations
-from zeroeggs_jax.motion.aiming import aim, turn
 from zeroeggs_jax.motion.body import Body
 from zeroeggs_jax.motion.clip import Clip, Skeleton
 from zeroeggs_jax.motion.features import ground_root
@@ -47,22 +44,12 @@ def posed(rest: Clip, bones: Bones, wanted: Float[np.ndarray, "frames bones 3"],
     A bone is turned by the first of its joints that carries no other. Bones with no such joint, like shoulders on a
     skeleton with no collar bones, share the turn that suits them best.
     """
-    skeleton, count = rest.skeleton, len(wanted)
-    clip = replace(
-        rest,
-        fps=fps,
-        translations=np.repeat(rest.translations, count, 0),
-        rotations=np.repeat(rest.rotations, count, 0),
-    )
+    skeleton, body = rest.skeleton, _Turning(rest, len(wanted))
     by_bone = dict(zip(bones, rotations.unit(wanted.astype(float)).swapaxes(0, 1), strict=True))
-
-    def span(start: int, end: int) -> Float[np.ndarray, "frames 3"]:
-        return clip.world_transform(end)[0] - clip.world_transform(start)[0]
-
     for start in dict.fromkeys(start for start, _ in bones):
         ends = [end for first, end in bones if first == start]
         if len(ends) > 1 and not any(start in skeleton.lineage(joint) for joint in still):
-            turn(clip, start, _best_turn([span(start, end) for end in ends], [by_bone[start, end] for end in ends]))
+            body.turn(start, _best_turn([body.span(start, end) for end in ends], [by_bone[start, end] for end in ends]))
         for end in ends:
             carrying = {joint for other in (*ends, *still) if other != end for joint in skeleton.lineage(other)}
             free = [
@@ -71,14 +58,56 @@ def posed(rest: Clip, bones: Bones, wanted: Float[np.ndarray, "frames bones 3"],
             if not free:
                 continue
             # Where the ray from the bone's start meets the sphere that its end can reach.
-            ray, pivot, radius = by_bone[start, end], span(start, free[0]), np.linalg.norm(span(free[0], end), axis=-1)
+            ray, pivot, lever = by_bone[start, end], body.span(start, free[0]), body.span(free[0], end)
             along = np.sum(ray * pivot, axis=-1)
-            along += np.sqrt(np.maximum(along**2 - np.sum(pivot**2, axis=-1) + radius**2, 0))
-            aim(clip, free[0], end, clip.world_transform(start)[0] + along[:, None] * ray)
+            along += np.sqrt(np.maximum(along**2 + np.sum(lever**2 - pivot**2, axis=-1), 0))
+            body.turn(free[0], rotations.between(lever, along[:, None] * ray - pivot))
             tips = [tip for first, tip in bones if first == end]
             if free[0] == start and len(ends) == len(tips) == 1:
-                turn(clip, start, _twist(ray, span(end, tips[0]), by_bone[end, tips[0]]))
-    return clip
+                body.turn(start, _twist(ray, body.span(end, tips[0]), by_bone[end, tips[0]]))
+    return body.clip(fps)
+
+
+class _Turning:
+    """A rest pose whose joints are turned in world space, from the hips outwards. It keeps only those turns."""
+
+    def __init__(self, rest: Clip, frames: int) -> None:
+        self._rest, self._frames, (positions, axes) = rest, frames, rest.world()
+        self._positions, self._wxyz = positions[0], rotations.from_axes(axes)
+        self._turns = {-1: np.tile([1.0, 0, 0, 0], (frames, 1))}
+
+    def turn(self, joint: int, wxyz: Float[np.ndarray, "frames 4"]) -> None:
+        self._turns[joint] = rotations.multiply(wxyz, self._turns[self._carrier(joint)])
+
+    def span(self, start: int, end: int) -> Float[np.ndarray, "frames 3"]:
+        total, parents = np.zeros((self._frames, 3)), self._rest.skeleton.parents
+        while end != start:
+            carrier = self._carrier(parents[end])
+            top = max(carrier, start)
+            total, end = (
+                total + rotations.rotate(self._turns[carrier], self._positions[end] - self._positions[top]),
+                top,
+            )
+        return total
+
+    def clip(self, fps: float) -> Clip:
+        rest = self._rest
+        translations, wxyz = (
+            field.astype(np.float32).repeat(self._frames, 0) for field in (rest.translations, rest.rotations)
+        )
+        for joint in self._turns.keys() - {-1}:
+            world = rotations.multiply(self._turns[joint], self._wxyz[:, joint])
+            if (parent := rest.skeleton.parents[joint]) >= 0:
+                above = rotations.multiply(self._turns[self._carrier(parent)], self._wxyz[:, parent])
+                world = rotations.multiply(rotations.inverse(above), world)
+            wxyz[:, joint] = world
+        return Clip(rest.skeleton, fps, translations, wxyz)
+
+    def _carrier(self, joint: int) -> int:
+        """The nearest turned joint at or above this one."""
+        while joint not in self._turns:
+            joint = self._rest.skeleton.parents[joint]
+        return joint
 
 
 def _best_turn(now: list[np.ndarray], wanted: list[np.ndarray]) -> Float[np.ndarray, "frames 4"]:

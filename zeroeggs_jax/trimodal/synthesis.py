@@ -21,7 +21,7 @@ from zeroeggs_jax.trimodal.vocabulary import Script
 HOP = WINDOW - SEED_FRAMES
 _NEW_SHARE = (np.arange(1, SEED_FRAMES + 1, dtype=np.float32) / (SEED_FRAMES + 1))[:, None]
 # A batch is padded to the next of these, so few programs are compiled.
-_BATCHES = {"cpu": (1, 4, 16), "accelerator": (16, 256)}
+_BATCHES = {"cpu": (1, 4, 12, 32), "accelerator": (16, 256)}
 _MAX_SAMPLES_IN_FLIGHT = 4 * 3600 * SAMPLE_RATE  # Under 1 GB. One speech is always let in.
 
 
