@@ -9,7 +9,7 @@ demo: install
 	.venv/$(BIN)/zeroeggs demo --out demo
 
 test: install
-	.venv/$(BIN)/python -m pytest
+	.venv/$(BIN)/python -m pytest -n 2 --dist loadfile
 
 check: install
 	.venv/$(BIN)/ruff check .

@@ -54,9 +54,7 @@ def main(folder: Path) -> None:
         print_row(label, f"{(taken := seconds()):.2f}", f"{count * SECONDS / taken:.0f}")
     taken = step_seconds(setup, config.training.steps)
     flops = setup.task.flops_per_example * config.batches.size
-    print(
-        f"\nA training step of {config.batches.size} windows, both networks: {taken:.2f} s, {flops / taken / 1e9:.0f} GFLOP/s"
-    )
+    print(f"\nA training step of {config.batches.size} windows: {taken:.2f} s, {flops / taken / 1e9:.0f} GFLOP/s")
 
 
 if __name__ == "__main__":

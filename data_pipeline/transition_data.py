@@ -10,7 +10,7 @@ from jaxtyping import Float, Int, UInt32
 
 from data_pipeline.bodies import require_fit, rigged_sample
 from data_pipeline.dataset import Dataset
-from zeroeggs_jax.arrays import Array
+from zeroeggs_jax.arrays import Array, window_starts
 from zeroeggs_jax.config import TransitionConfig
 from zeroeggs_jax.errors import UserError
 from zeroeggs_jax.motion.body import find_body
@@ -50,10 +50,7 @@ class TransitionFeed:
             seed,
         )
         self._table = np.concatenate(takes)
-        firsts = np.cumsum([0, *map(len, takes)])
-        self._starts = np.concatenate(
-            [np.arange(a, b - window_frames(settings) + 1) for a, b in zip(firsts, firsts[1:], strict=False)]
-        )
+        self._starts = window_starts(list(map(len, takes)), window_frames(settings))
 
     def resident(self) -> Float[np.ndarray, "rows pose"]:
         return self._table

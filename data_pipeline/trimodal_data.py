@@ -55,7 +55,7 @@ def trimodal_setup(dataset: Dataset, config: TrimodalConfig, initial: TrimodalMo
     speakers = tuple(sorted({take.speaker for take in takes}))
     if initial and (new := sorted(set(speakers) - set(initial.speakers))):
         raise UserError(
-            f"The model has no speaker {list_some(new)}. In takes.csv, give each take one of {list_some(initial.speakers, 24)}."
+            f"The model has no speaker {list_some(new)}. In takes.csv, use {list_some(initial.speakers, 24)}."
         )
     mean = np.concatenate([take.directions for take in takes]).mean(axis=0, dtype=float).astype(np.float32)
     vocabulary = Vocabulary(sorted({word.text for take in takes for word in take.words}))

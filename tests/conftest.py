@@ -59,6 +59,36 @@ def dataset(shared_corpus, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def long_dataset(tmp_path_factory):
+    """Two styles, with enough held out for FGD."""
+    from tests.support import prepared, write_corpus
+
+    folder = write_corpus(tmp_path_factory.mktemp("long"), ["Calm", "Lively"] * 2, seconds=24)
+    rows = (folder / "takes.csv").read_text().splitlines()
+    splits = ["split", "train", "train", "validation", "validation"]
+    (folder / "takes.csv").write_text("\n".join(map(",".join, zip(rows, splits, strict=True))))
+    return prepared(folder, tmp_path_factory.mktemp("long_dataset"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def brief_fgd_training():
+    from zeroeggs_jax.evaluation import fgd
+
+    fgd.TRAINING_STEPS = 100
+
+
+@pytest.fixture(scope="session")
+def transition_run(dataset, tmp_path_factory):
+    from tests.support import TINY_TRANSITION
+    from zeroeggs_jax.cli import main
+
+    out, flags = tmp_path_factory.mktemp("transition"), [f"--set={each}" for each in TINY_TRANSITION]
+    with pytest.raises(SystemExit, match="0"):
+        main(["transition", "train", str(dataset.folder), "--out", str(out), "--config", "small", *flags])
+    return out
+
+
+@pytest.fixture(scope="session")
 def model_folder(dataset, tmp_path_factory):
     """A tiny model with random weights, which is enough wherever a test compares one result with another."""
     from tests.support import untrained_task

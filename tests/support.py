@@ -20,6 +20,12 @@ TINY = [
     "batches.speed_probability=0.5", "training.validation_batches=1", "training.warmup_steps=0",
 ]  # fmt: skip
 TINY_FLAGS = ["--config", "small", *(word for setting in TINY for word in ("--set", setting))]
+TINY_TRANSITION = [
+    "model.latent_size=4", "model.manifold_size=16", "model.gate_size=8", "model.experts=2", "model.encoder_size=16",
+    "model.code_size=8", "model.lstm_size=16", "model.head_sizes=[16,16]", "batches.size=8", "batches.rollout=6",
+    "batches.lengths=[2,10]", "training.manifold_steps=[50,50]", "training.steps=300", "training.log_every=50",
+    "training.learning_rate=0.01", "training.validation_batches=1",
+]  # fmt: skip
 
 
 @cache

@@ -4,14 +4,13 @@ from pathlib import Path
 import pytest
 
 from zeroeggs_jax import UserError
-from zeroeggs_jax.config import Config, flattened, load_config, presets
+from zeroeggs_jax.config import SYSTEMS, Config, flattened, load_config, load_system_config, presets
 from zeroeggs_jax.training.optimiser import rate_schedule
 
 
 @pytest.mark.parametrize("name", presets())
-def test_every_preset_says_its_cost_and_turns_kl_on_and_the_rate_down(name):
+def test_every_preset_turns_kl_on_and_the_rate_down(name):
     config = load_config(name)
-    assert re.match(r"# zeroeggs .*Hardware.*[Cc]ost", presets()[name].read_text(), re.DOTALL)
     assert config.loss.kl_midpoint < 0.35 * config.training.steps * config.training.pace(config.batches.size)
     rate = rate_schedule(config.training, config.batches.size)
     assert rate(config.training.steps) < 0.6 * rate(config.training.warmup_steps)
@@ -56,6 +55,15 @@ def test_mistakes_are_explained(tmp_path, text, message):
         load_config(tmp_path / "c.yaml")
 
 
-def test_the_docs_list_every_setting():
-    docs = "".join(path.read_text() for path in (Path(__file__).parents[1] / "docs").glob("*.md"))
-    assert [key for key, _ in flattened(Config().model_dump()) if f"`{key}`" not in docs and "weights" not in key] == []
+@pytest.mark.parametrize(
+    ("system", "page"), [("zeroeggs", "configuration"), ("trimodal", "trimodal"), ("transition", "transitions")]
+)
+def test_the_docs_list_every_setting_and_presets_say_their_cost(system, page):
+    docs = "".join((Path(__file__).parents[1] / "docs" / f"{name}.md").read_text() for name in (page, "configuration"))
+    kind = SYSTEMS[system]
+    assert [key for key, _ in flattened(kind().model_dump()) if f"`{key}`" not in docs and "weights" not in key] == []
+    assert load_system_config(kind, "paper") == kind()
+    for name, path in presets(kind.preset_folder).items():
+        assert load_system_config(kind, name) and re.match(
+            r"# zeroeggs .*Hardware.*[Cc]ost", path.read_text(), re.DOTALL
+        )

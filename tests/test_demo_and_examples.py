@@ -54,9 +54,12 @@ def test_a_blend_changes_the_known_parameters_monotonically(trained):
 @pytest.mark.parametrize(
     "example", sorted((Path(__file__).parents[1] / "examples").glob("*.py")), ids=lambda path: path.stem
 )
-def test_examples_run(demo, example):
+def test_examples_run(demo, example, request, shared_corpus):
+    arguments = (
+        [request.getfixturevalue("transition_run"), shared_corpus / "take0.bvh"] if "walk" in example.stem else []
+    )
     output = subprocess.check_output(
-        [sys.executable, example], cwd=demo.parent, text=True, env=os.environ | {"PYTHONPATH": ""}
+        [sys.executable, example, *arguments], cwd=demo.parent, text=True, env=os.environ | {"PYTHONPATH": ""}
     )
     assert "frames" in output
 

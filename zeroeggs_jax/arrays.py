@@ -1,5 +1,7 @@
 """Types and helpers for code that runs on NumPy and JAX arrays alike."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import jax
@@ -29,3 +31,8 @@ def interpolate_rows(table: Any, positions: Any) -> Any:
 def blocks(count: int, size: int = 512) -> list[slice]:
     """Slices that cover `count` rows, so that temporaries stay in the cache however long the input is."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def window_starts(lengths: Sequence[int], width: int) -> np.ndarray:
+    """In a table of takes with these lengths, every row from which a window stays inside its take."""
+    return np.concatenate([np.arange(first, end - width + 1) for first, end in pairwise(np.cumsum([0, *lengths]))])

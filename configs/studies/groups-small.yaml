@@ -1,4 +1,6 @@
 # zeroeggs ablate groups-small DATASET --out studies/small
+# Leaves out each group of loss terms from a small model, for a few minutes of data at 30 fps.
+# Hardware: one CPU core. Cost: 27 runs of 600 steps, about 45 minutes.
 config: small
 set:
   model.hidden_size: 128
@@ -7,7 +9,7 @@ set:
   training.checkpoint_every: 200
   loss.kl_midpoint: 150
   loss.kl_steepness: 0.05
-seeds: 4
+seeds: 3
 variants:
   no position: {drop: position}
   no rotation: {drop: rotation}

@@ -1,4 +1,6 @@
 # zeroeggs trimodal train DATASET --out RUN --config short
+# The published sizes on a short schedule, for a few minutes of data. So little shows few words, so many are hidden.
+# Hardware: two CPU cores. Cost: about 10 minutes.
 batches:
   size: 16
   stride: 1

@@ -1,4 +1,6 @@
 # zeroeggs trimodal train DATASET --out RUN --config small
+# A narrow model, for trials and studies.
+# Hardware: one CPU core. Cost: about 2 minutes.
 extends: short
 model:
   word_size: 32

@@ -18,6 +18,7 @@ from zeroeggs_jax.gesture.settings import LossSettings, LossWeights
 from zeroeggs_jax.gesture.statistics import Statistics
 from zeroeggs_jax.layers import dropout
 from zeroeggs_jax.motion.features import Root
+from zeroeggs_jax.penalties import kl_divergence
 
 
 def setup(dataset, *overrides):
@@ -105,9 +106,9 @@ def test_kl_follows_the_papers_ramp_and_has_its_closed_form_gradient():
         expected = min(0.2, 1 / (1 + np.exp(-0.005 * (step - 7500))))
         assert 0.2 * losses.kl_ramp(float(step), LossSettings()) == pytest.approx(expected, rel=1e-5)
     style = StyleDistribution(jnp.array([[1.0, -2.0]]), jnp.array([[0.0, 1.0]]))
-    assert losses.kl_divergence(style) == pytest.approx((1 + 4 + np.e - 2) / 4)
+    assert kl_divergence(*style) == pytest.approx((1 + 4 + np.e - 2) / 4)
     expected = StyleDistribution(style.mean / 2, (jnp.exp(style.log_variance) - 1) / 4)
-    chex.assert_trees_all_close(jax.grad(losses.kl_divergence)(style), expected)
+    chex.assert_trees_all_close(jax.grad(lambda both: kl_divergence(*both))(style), expected)
 
 
 def test_every_term_is_logged_apart_and_weighted_from_the_configuration(dataset):

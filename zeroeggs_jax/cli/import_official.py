@@ -15,7 +15,7 @@ def import_official(
     """Convert Ubisoft's released weights, which are for non-commercial use."""
     from zeroeggs_jax.files import read_json
     from zeroeggs_jax.gesture import official
-    from zeroeggs_jax.gesture.model import DESCRIPTION
+    from zeroeggs_jax.saved_models import DESCRIPTION
 
     model = official.import_official(data_dir, release.lower())
     if (out / DESCRIPTION).exists() and read_json(out / DESCRIPTION).get("origin") != model.origin:

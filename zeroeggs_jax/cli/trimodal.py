@@ -36,6 +36,7 @@ def generate(
     temperature: common.TemperatureOption = 1.0,
     samples: common.SamplesOption = 1,
     fade_out: Annotated[bool, typer.Option("--fade-out", help="End on the mean pose.")] = False,
+    paper_seams: Annotated[bool, typer.Option("--paper-seams", help="Cross-fade chunks over four frames.")] = False,
     fps: common.FpsOption = None,
     retarget: common.RetargetOption = None,
     mapping: common.MappingOption = None,
@@ -56,7 +57,7 @@ def generate(
     )
     if speaker and not generator.model.settings.speaker:
         raise UserError(f"{model} was trained with model.speaker=false. Leave out --speaker.")
-    template = TrimodalRequest("", [] if no_words else words, speaker, seed, temperature, fade_out)
+    template = TrimodalRequest("", [] if no_words else words, speaker, seed, temperature, fade_out, paper_seams)
     generator.digest(template)  # A mistake that every file shares is reported once.
     items = batch.items_from_paths(audio, template, Ledger(out).is_ours, TRANSCRIPT_SUFFIXES)
     if words and (len(items) > 1 or no_words):

@@ -50,8 +50,8 @@ def compare(results: Results, metrics: Mapping[str, Metric], primary: Sequence[s
                 found[variant][name] = _paired(own, baseline, metric, captured.get(name))
     for family in (primary, *([name] for name in metrics if name not in primary)):
         tested = [(own, name) for own in found.values() for name in family if name in own and own[name].p is not None]
-        for (own, name), corrected in zip(tested, holm([own[name].p or 0.0 for own, name in tested]), strict=True):
-            own[name] = replace(own[name], corrected_p=corrected)
+        for (row, name), corrected in zip(tested, holm([row[name].p or 0.0 for row, name in tested]), strict=True):
+            row[name] = replace(row[name], corrected_p=corrected)
     return found
 
 

@@ -17,7 +17,7 @@ from jaxtyping import Float
 
 from zeroeggs_jax import storage
 from zeroeggs_jax.arrays import Array as AnyArray
-from zeroeggs_jax.arrays import blocks, interpolate_rows
+from zeroeggs_jax.arrays import blocks, interpolate_rows, window_starts
 from zeroeggs_jax.errors import UserError
 from zeroeggs_jax.evaluation.formulas import Moments, frechet_distance
 from zeroeggs_jax.layers import Convolution, Linear
@@ -139,13 +139,9 @@ def at_own_rate(directions: Float[AnyArray, "frames bones 3"], fps: float) -> Fl
 
 
 def _trained(takes: list[np.ndarray]) -> dict[str, Any]:
-    table, firsts = np.concatenate(takes), np.cumsum([0, *map(len, takes)])
-    starts = np.concatenate([np.arange(a, b - WINDOW + 1) for a, b in zip(firsts, firsts[1:], strict=False)])
-    network, optimiser, mean = (
-        _Autoencoder(True),
-        optax.adam(5e-4, 0.5),
-        table.mean(axis=0, dtype=float).astype(np.float32),
-    )
+    table, starts = np.concatenate(takes), window_starts(list(map(len, takes)), WINDOW)
+    network, optimiser = _Autoencoder(True), optax.adam(5e-4, 0.5)
+    mean = table.mean(axis=0, dtype=float).astype(np.float32)
 
     def objective(params: Any, statistics: Any, windows: Array) -> tuple[Array, Any]:
         result: Any = network.apply({"params": params, "batch_stats": statistics}, windows, mutable=["batch_stats"])

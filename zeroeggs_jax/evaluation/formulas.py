@@ -18,8 +18,8 @@ Positions = Float[np.ndarray, "frames joints 3"]
 
 
 class Moments(NamedTuple):
-    mean: Float[Array, " channels"]
-    covariance: Float[Array, "channels channels"]
+    mean: Float[Array, " _channels"]
+    covariance: Float[Array, "_channels _channels"]
 
 
 def moments_of(parts: Sequence[np.ndarray]) -> Moments | None:

@@ -13,7 +13,7 @@ FORMAT_VERSION = 1
 _CONTROLS = {
     "mismatched": "The same motion, against speech and capture that are half a take away: the level of chance.",
     "captured": "The held-out takes themselves. Where no extreme is the target, this is.",
-    "captured_mismatched": "The captured motion against the wrong speech. If that changes nothing, a metric is blind here.",
+    "captured_mismatched": "The capture against the wrong speech. A metric that stays the same is blind here.",
     "other_captured": "As much motion from the training takes: the floor of the distances.",
     "frozen": "Each take's mean pose, held.",
     "jittered": "The captured motion with half a degree of noise in every joint.",

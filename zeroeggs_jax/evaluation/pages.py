@@ -42,9 +42,8 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]], kind: str 
 def picture(figure: Figure, description: str) -> Html:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=110)
-    return Html(
-        f'<img alt="{html.escape(description)}" src="data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}">'
-    )
+    data = base64.b64encode(buffer.getvalue()).decode()
+    return Html(f'<img alt="{html.escape(description)}" src="data:image/png;base64,{data}">')
 
 
 def viewer(clips: Mapping[str, Clip], waveform: np.ndarray | None, title: str) -> Html:

@@ -1,6 +1,6 @@
 """A study's report.html."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from zeroeggs_jax.evaluation import pages, study_figures
@@ -38,16 +38,16 @@ def write_study_report(out: Path, findings: Findings, scorer: Scorer, curve: str
         element("h2", "Verdicts"),
         element(
             "p",
-            f"By paired t-tests on {primary} over {len(study.seeds)} seeds, at {LEVEL:.0%} after Holm's correction over "
-            "all variants and those metrics. No detectable difference is no proof of none: see how wide its interval "
-            "is. The intervals cover the choice of seed, and not the choice of takes.",
+            f"By paired t-tests on {primary} over {len(study.seeds)} seeds, at {LEVEL:.0%} after Holm's correction "
+            "over all variants and those metrics. No detectable difference is no proof of none: see its interval's "
+            "width. The intervals cover the choice of seed, and not the choice of takes.",
         ),
         table(["Variant", "Verdict", "Differs from the baseline in"], verdicts, "words"),
         element("h2", "Differences from the baseline"),
         element(
             "p",
-            "Means, with paired differences and their uncorrected 95% intervals. A colour marks a difference that stands "
-            "after correction. Metrics other than the primary ones are corrected one by one, and are leads only.",
+            "Means, with paired differences and their uncorrected 95% intervals. A colour marks a difference that "
+            "stands after correction. Metrics other than the primary ones are corrected singly, and are leads only.",
         ),
         picture(study_figures.differences(findings, plain), "Paired differences with their intervals"),
         _means(findings, plain),
@@ -101,7 +101,7 @@ def _training(out: Path, findings: Findings, curve: str) -> list[Html]:
     diagnostics = records("diagnostics")
     # A stage that does not measure the curve's figure logs it as zero.
     training = {variant: [record for record in own if record.get(curve)] for variant, own in records("train").items()}
-    panels = {
+    panels: dict[str, tuple[Mapping[str, Records], str]] = {
         f"Training: {curve}": (training, curve),
         f"Validation: {curve}": (records("validation"), curve),
         "Active latent dimensions": (diagnostics, "active_dimensions"),
@@ -110,7 +110,8 @@ def _training(out: Path, findings: Findings, curve: str) -> list[Html]:
         element("h2", "Learning curves"),
         element(
             "p",
-            f"Means and ranges over seeds. A latent dimension is active if its mean has a variance above {ACTIVE_VARIANCE} over a batch.",
+            "Means and ranges over seeds. "
+            f"A latent dimension is active if its mean has a variance above {ACTIVE_VARIANCE} over a batch.",
         ),
         picture(study_figures.curves(panels), "Learning curves"),
     ]

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from string import Template
 
 from zeroeggs_jax.evaluation.comparisons import DIVERGED, LEVEL, Comparison
 from zeroeggs_jax.evaluation.model_report import as_text
@@ -14,6 +15,22 @@ from zeroeggs_jax.evaluation.study_results import Findings
 from zeroeggs_jax.files import replacing
 
 _HEADLINE = ("beat_consistency", "jerk", "foot_sliding", "drift")
+_LATEX = Template(r"""% Needs \usepackage{booktabs,graphicx}
+\begin{table}
+\centering
+\caption{$caption}
+\resizebox{\linewidth}{!}{%
+\begin{tabular}{l$columns}
+\toprule
+$header
+\midrule
+$rows
+\midrule
+$captured
+\bottomrule
+\end{tabular}}
+\end{table}
+""")
 
 
 def write_tables(out: Path, findings: Findings, encoder: str | None) -> str:
@@ -112,14 +129,12 @@ def _latex(findings: Findings, encoder: str | None) -> str:
         + rf" FGD encoder \texttt{{{encoder}}}."
         * bool(encoder)
     )
-    lines = [
-        r"% Needs \usepackage{booktabs,graphicx}",
-        r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", r"\resizebox{\linewidth}{!}{%",
-        rf"\begin{{tabular}}{{l{'r' * len(names)}}}", r"\toprule",
-        line("Variant", *(escaped(findings.metrics[name].label) for name in names)), r"\midrule",
-        *(line(escaped(variant), *(entry(own.get(name)) for name in names)) for variant, own in findings.comparisons.items()),
-        r"\midrule",
-        line("captured", *(entry(Comparison(v, 0) if isinstance(v := captured.get(name), float) else None) for name in names)),
-        r"\bottomrule", r"\end{tabular}}", r"\end{table}",
-    ]  # fmt: skip
-    return "\n".join(lines) + "\n"
+    rows = [line(escaped(variant), *map(entry, map(own.get, names))) for variant, own in findings.comparisons.items()]
+    targets = [Comparison(value, 0) if isinstance(value := captured.get(name), float) else None for name in names]
+    return _LATEX.substitute(
+        caption=caption,
+        columns="r" * len(names),
+        header=line("Variant", *(escaped(findings.metrics[name].label) for name in names)),
+        rows="\n".join(rows),
+        captured=line("captured", *map(entry, targets)),
+    )

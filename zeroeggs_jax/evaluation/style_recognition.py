@@ -40,5 +40,6 @@ class StyleClassifier:
 
     def hits(self, motion: Motion, style: str) -> list[bool]:
         """For each window, whether it is taken for this style."""
-        rows = window_statistics(motion) if style in self.styles else []
-        return list(self._classifier.predict(rows) == style) if len(rows) else []
+        if style not in self.styles or not len(rows := window_statistics(motion)):
+            return []
+        return [bool(found == style) for found in self._classifier.predict(rows)]

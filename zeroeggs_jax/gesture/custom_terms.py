@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 import runpy
+import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -47,14 +48,19 @@ class CustomTerms:
         self._context = TermContext(model)
 
     def __call__(self, predicted: MotionView, true: MotionView) -> dict[str, Array]:
-        terms = {
-            name: function(dict(predicted), dict(true), self._context) for name, function in self._functions.items()
-        }
-        for name, term in terms.items():
-            if term is None or jnp.shape(term):
-                found = "nothing" if term is None else f"the shape {jnp.shape(term)}"
-                raise UserError(f"The loss term {name} returns {found}. Return one number, such as a mean.")
-        return {name: jnp.asarray(term, jnp.float32) for name, term in terms.items()}
+        return {name: self._term(name, predicted, true) for name in self._functions}
+
+    def _term(self, name: str, predicted: MotionView, true: MotionView) -> Array:
+        try:
+            term = self._functions[name](dict(predicted), dict(true), self._context)
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            line = f", line {frames[1].lineno} of {frames[1].filename}" if len(frames) > 1 else ""
+            raise UserError(f"The loss term {name} failed{line}. {describe(error)}") from error
+        if term is None or jnp.shape(term):
+            found = "nothing" if term is None else f"the shape {jnp.shape(term)}"
+            raise UserError(f"The loss term {name} returns {found}. Return one number, such as a mean.")
+        return jnp.asarray(term, jnp.float32)
 
 
 def source_digests(settings: Mapping[str, CustomTerm]) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """The 18 loss terms: 16 absolute differences between motions, the facing term and KL."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import jax
@@ -76,12 +76,11 @@ def loss_terms(
     predicted: MotionView, true: MotionView, style: StyleDistribution | None, fps: float, settings: LossSettings
 ) -> dict[str, Float[Array, ""]]:
     """Every built-in term by name, unweighted."""
-    penalty = {"mae": absolute, "mse": jnp.square, "huber": partial(huber, width=settings.huber_width)}[
-        settings.distance
-    ]
+    huber_here = partial(huber, width=settings.huber_width)
+    penalties: dict[str, Callable[[Array], Array]] = {"mae": absolute, "mse": jnp.square, "huber": huber_here}
     errors = {name: predicted[name] - true[name] for name in predicted}
     errors |= {f"{name}_delta": jnp.diff(errors[name], axis=-2) * fps for name in _DIFFERENCED}
-    terms = {name: penalty(error).mean() for name, error in errors.items()}
+    terms = {name: penalties[settings.distance](error).mean() for name, error in errors.items()}
     return terms | {"kl": jnp.zeros(()) if style is None else kl_divergence(*style)}
 
 

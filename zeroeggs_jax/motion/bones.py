@@ -1,5 +1,7 @@
 """A pose as unit directions between chosen joints, seen from a root on the ground."""
 
+from itertools import pairwise
+
 import numpy as np
 from jaxtyping import Float
 
@@ -17,7 +19,7 @@ def upper_body_bones(skeleton: Skeleton, body: Body) -> Bones:
     """The spine, the neck if there is one, and the shoulder, upper arm and forearm of each side."""
     chest = body.spine[-1]
     chains = [(body.hips, chest), (chest, *body.neck[-1:]), *((chest, *arm) for arm in body.arms)]
-    return with_length(skeleton, [bone for chain in chains for bone in zip(chain, chain[1:], strict=False)])
+    return with_length(skeleton, [bone for chain in chains for bone in pairwise(chain)])
 
 
 def leg_bones(body: Body) -> Bones:

@@ -15,7 +15,13 @@ _USUAL_FPS = 15.0
 _MAX_MEGABYTES = 256
 _HIPS_HEIGHT = 100.0
 # The array's joints in order, and the bones between them. Lengths are the corpus's own, times 100.
-TED_JOINTS = ("Spine", "Neck", "Nose", "Head", "LeftArm", "LeftForeArm", "LeftHand", "RightArm", "RightForeArm", "RightHand")  # fmt: skip
+TED_JOINTS = (
+    "Spine",
+    "Neck",
+    "Nose",
+    "Head",
+    *(f"{side}{joint}" for side in ("Left", "Right") for joint in ("Arm", "ForeArm", "Hand")),
+)
 _TED_BONES = ((0, 1), (1, 2), (2, 3), (1, 4), (4, 5), (5, 6), (1, 7), (7, 8), (8, 9))
 # Joints of no length give each bone that leaves the neck a rotation of its own.
 _HIERARCHY = [

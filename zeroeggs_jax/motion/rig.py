@@ -65,6 +65,10 @@ class Rig:
         return bool(trunk[1] >= 0.4 * np.linalg.norm(trunk))
 
     @property
+    def up_vector(self) -> Float[np.ndarray, "3"]:
+        return np.array(_AXES[self.up], float)
+
+    @property
     def _turn_to_y(self) -> Float[np.ndarray, "4"]:
         return rotations.from_rotation_vector(np.array(_QUARTER_TURNS_TO_Y[self.up]) * np.pi / 2)
 

@@ -68,7 +68,7 @@ class Joiner:
         a, b = (clip if isinstance(clip, Clip) else read_bvh(clip) for clip in (first, second))
         if not 1 <= frames <= MAX_SECONDS * a.fps:
             raise UserError(
-                f"A transition of {frames} frames is asked for. Choose from 1 to {MAX_SECONDS * a.fps:.0f} ({MAX_SECONDS} s)."
+                f"The transition has {frames} frames. Choose from 1 to {MAX_SECONDS * a.fps:.0f} ({MAX_SECONDS} s)."
             )
         if not (seeds and min(seeds) >= 0 and 0 <= temperature < math.inf):
             raise UserError("The temperature and the seeds must be numbers from 0 up.")

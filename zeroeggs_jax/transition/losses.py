@@ -23,7 +23,9 @@ class Losses:
     def __init__(self, layout: Layout, skeleton: Skeleton, fps: float) -> None:
         self._layout, self._skeleton, self._fps = layout, skeleton, fps
 
-    def manifold(self, scales: Scales, result: Reconstruction, true: Poses) -> dict[str, Array]:
+    def manifold(
+        self, scales: Scales, result: Reconstruction, true: Float[AnyArray, "pose frames_and_two batch"]
+    ) -> dict[str, Array]:
         """`true` has two more frames, at its start. Errors are in usual steps, so that terms begin near 1."""
         layout, pose, before, true = self._layout, result.pose.swapaxes(0, 1), true[:, 1:-1], true[:, 2:]
         error, pace = (pose - true) / scales.step[..., None], scales.step[layout.leg_positions].mean()

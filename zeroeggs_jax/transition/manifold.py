@@ -18,9 +18,9 @@ from zeroeggs_jax.transition.settings import ModelSettings
 
 
 class Reconstruction(NamedTuple):
-    pose: Float[Array, "frames pose batch"]  # All but the legs follow the truth.
-    mean: Float[Array, "frames latent batch"]
-    log_variance: Float[Array, "frames latent batch"]
+    pose: Float[Array, "steps pose batch"]  # All but the legs follow the truth.
+    mean: Float[Array, "steps latent batch"]
+    log_variance: Float[Array, "steps latent batch"]
 
 
 class Manifold(nn.Module):
@@ -32,9 +32,9 @@ class Manifold(nn.Module):
     def __call__(
         self,
         scales: Scales,
-        poses: Float[AnyArray, "frames_and_two batch pose"],
-        noise: Float[AnyArray, "frames batch latent"],
-        feed_back: Bool[AnyArray, "frames batch"],
+        poses: Float[AnyArray, "steps_and_two batch pose"],
+        noise: Float[AnyArray, "steps batch latent"],
+        feed_back: Bool[AnyArray, "steps batch"],
     ) -> Reconstruction:
         """Reconstruct all frames but the first two. Where `feed_back` is set, the next starts from the result."""
         settings, layout = self.settings, self.layout

@@ -74,7 +74,10 @@ class TransitionTask:
         """In the sampler's stage the decoder needs no weight gradients, and the manifold's encoder does not run."""
         shapes = jax.eval_shape(lambda: self.model.initial_params(0))
         decoder = {name: layer for name, layer in shapes["manifold"].items() if "encoder" not in name}
-        manifold, sampler, frozen = (optax.tree.size(part) for part in (shapes["manifold"], shapes["sampler"], decoder))
+        manifold, sampler, frozen = (
+            sum(leaf.size for leaf in jax.tree.leaves(part))
+            for part in (shapes["manifold"], shapes["sampler"], decoder)
+        )
         stages = {
             "manifold": (self.batches.rollout - 2, 6 * manifold),
             "sampler": (self.frames_per_example, 6 * sampler + 4 * frozen),

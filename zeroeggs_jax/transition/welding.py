@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from zeroeggs_jax.motion import rotations
+from zeroeggs_jax.motion.body import toe_of
 from zeroeggs_jax.motion.clip import Clip
 from zeroeggs_jax.motion.retarget import Character
 from zeroeggs_jax.motion.two_bone_ik import reach
@@ -34,9 +35,16 @@ def weld(before: Clip, middle: Clip, after: Clip, character: Character) -> Clip:
 
 
 def _with_feet_kept(raw: Clip, welded: Clip, character: Character) -> Clip:
-    """Each foot takes its share of the correction while it moves anyway, so that a planted one does not slide."""
-    clip = replace(welded, rotations=welded.rotations.copy())
-    for leg in character.body.legs:
+    """Each foot takes its share of the correction while it moves anyway, so that a planted one does not slide.
+
+    No foot sinks below the lowest that stands at either end.
+    """
+    clip, legs = replace(welded, rotations=welded.rotations.copy()), character.body.legs
+    up = character.upright.up_vector
+    joints = [[joint for joint in (leg.end, toe_of(clip.skeleton, leg.end)) if joint is not None] for leg in legs]
+    soles = [np.min([welded.world_transform(joint)[0] @ up for joint in foot], axis=0) for foot in joints]
+    floor = min([character.ankle_height, *(sole[end] for sole in soles for end in (0, -1))])
+    for leg, sole in zip(legs, soles, strict=True):
         path, (moved, wxyz) = raw.world_transform(leg.end)[0], welded.world_transform(leg.end)
         misses = (moved - path)[[0, -1]]
         # A foot that has further to go than it travels has to slide, and does so evenly.
@@ -44,7 +52,9 @@ def _with_feet_kept(raw: Clip, welded: Clip, character: Character) -> Clip:
             path
         )
         share = np.concatenate([[0], np.cumsum(travel)]) / travel.sum()
-        reach(clip, leg, path + _between(misses, share), wxyz, character.hinge(clip, leg.upper))
+        target = path + _between(misses, share)
+        target += np.outer(np.maximum(floor - sole - (target - moved) @ up, 0), up)
+        reach(clip, leg, target, wxyz, character.hinge(clip, leg.upper))
     return clip
 
 

@@ -36,7 +36,8 @@ def _named(pairs: tuple[tuple[str, str], ...], rest: Clip) -> Bones:
     for start, end in bones:
         if start not in skeleton.lineage(end) or not with_length(skeleton, [(start, end)]):
             raise UserError(
-                f"model.bones: {skeleton.names[end]} does not hang some way from {skeleton.names[start]}. Give the upper joint first."
+                f"model.bones: {skeleton.names[end]} does not hang some way from {skeleton.names[start]}. "
+                "Give the upper joint first."
             )
     if not bones:
         raise UserError("model.bones is empty. List pairs of joints, such as [[Spine, Neck], [Neck, Head]].")

@@ -40,6 +40,7 @@ class TrimodalRequest:
     seed: int = 0
     temperature: float = 1.0
     fade_out: bool = False  # End on the mean pose.
+    paper_seams: bool = False  # Cross-fade chunks over four frames.
     sample_rate: int = SAMPLE_RATE  # Of samples given as an array.
 
 
@@ -89,7 +90,12 @@ class TrimodalGenerator:
         """Of all that a result depends on, apart from its audio."""
         words = file_digest(Path(request.words)) if isinstance(request.words, str | Path) else request.words
         return json_digest(
-            [words, self.speakers.style(request.speaker, request.seed, request.temperature).tolist(), request.fade_out]
+            [
+                words,
+                self.speakers.style(request.speaker, request.seed, request.temperature).tolist(),
+                request.fade_out,
+                request.paper_seams,
+            ]
         )
 
     def job(self, tag: object, request: TrimodalRequest) -> Job:
@@ -99,7 +105,13 @@ class TrimodalGenerator:
         words = self._words(request, len(waveform) / SAMPLE_RATE) if self.model.settings.text else []
         seed = np.zeros((SEED_FRAMES, len(self.model.mean)), np.float32)
         return Job(
-            tag, waveform * levelling_gain(waveform), self.model.vocabulary.script(words), style, seed, request.fade_out
+            tag,
+            waveform * levelling_gain(waveform),
+            self.model.vocabulary.script(words),
+            style,
+            seed,
+            request.fade_out,
+            request.paper_seams,
         )
 
     def run(self, jobs: Iterable[Job]) -> Iterator[Job]:

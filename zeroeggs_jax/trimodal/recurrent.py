@@ -28,7 +28,7 @@ class BidirectionalGru(nn.Module):
     def __call__(
         self, x: Float[Array, "batch frames inputs"], keys: UInt32[AnyArray, "batch 2"] | None
     ) -> Float[Array, "batch frames size"]:
-        def weights(name: str, count: int, inputs: int) -> tuple[Array, Array]:
+        def weights(name: str, count: int, inputs: int) -> tuple[AnyArray, AnyArray]:
             layer = Affine(count * 6 * self.size, inputs, bound=self.size**-0.5, name=name)
             return layer.weight.reshape(count, 6 * self.size, inputs), layer.bias.reshape(count, -1)
 
@@ -44,7 +44,9 @@ class BidirectionalGru(nn.Module):
         return x[..., : self.size] + x[..., self.size :]
 
     @nn.nowrap
-    def _layer(self, x: Array, input_weight: Array, input_bias: Array, state_weight: Array, state_bias: Array) -> Array:
+    def _layer(
+        self, x: Array, input_weight: AnyArray, input_bias: AnyArray, state_weight: AnyArray, state_bias: AnyArray
+    ) -> Array:
         driven = product("tbi,oi->tbo", x.swapaxes(0, 1), input_weight, self.precision) + input_bias[None, None]
         onwards, backwards = jnp.split(driven, 2, axis=-1)
         matrices = dict(zip(_DIRECTIONS, jnp.split(state_weight, 2), strict=True))

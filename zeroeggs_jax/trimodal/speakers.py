@@ -34,7 +34,7 @@ class SpeakerChoice:
         if not (0 <= temperature < math.inf and seed >= 0):
             raise UserError("The temperature and the seed must be numbers from 0 up.")
         random, count = np.random.default_rng(seed), len(self.names)
-        noise = temperature * random.standard_normal(self._means.shape[1])
+        noise = temperature * random.standard_normal(len(self._means[0]))
         if speakers:
             weights = self._weights(speakers)
             return (weights @ (self._means + self._deviations * noise[None])).astype(np.float32)

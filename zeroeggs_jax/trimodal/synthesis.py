@@ -19,7 +19,8 @@ from zeroeggs_jax.trimodal.settings import FPS, SEED_FRAMES, WINDOW, WINDOW_SAMP
 from zeroeggs_jax.trimodal.vocabulary import Script
 
 HOP = WINDOW - SEED_FRAMES
-_NEW_SHARE = (np.arange(1, SEED_FRAMES + 1, dtype=np.float32) / (SEED_FRAMES + 1))[:, None]
+_OLD_SHARE = (np.arange(SEED_FRAMES, 0, -1, dtype=np.float32) / (SEED_FRAMES + 1))[:, None]
+_FADE = np.cos(np.pi / 2 * np.arange(1, HOP + 1, dtype=np.float32) / HOP)[:, None] ** 2
 # A batch is padded to the next of these, so few programs are compiled.
 _BATCHES = {"cpu": (1, 4, 12, 32), "accelerator": (16, 256)}
 _MAX_SAMPLES_IN_FLIGHT = 4 * 3600 * SAMPLE_RATE  # Under 1 GB. One speech is always let in.
@@ -41,6 +42,7 @@ class Job:
     style: Float[np.ndarray, " style"]  # One for the whole speech.
     seed: Float[np.ndarray, "seed channels"]
     fade_out: bool = False
+    paper_seams: bool = False
     first: int = 0  # The next chunk's first frame.
     poses: Float[np.ndarray, "frames channels"] = field(init=False)
 
@@ -49,10 +51,16 @@ class Job:
         self.poses = np.zeros((chunks * HOP + SEED_FRAMES, self.seed.shape[1]), np.float32)
 
     def add(self, chunk: Float[np.ndarray, "window channels"]) -> None:
-        overlap = self.poses[self.first : self.first + SEED_FRAMES].copy()
-        self.poses[self.first : self.first + WINDOW] = chunk
+        """A network never quite reproduces its seed, and the seam has to make up the miss.
+
+        The paper cross-fades over the four shared frames, which speeds the hands up there. We keep those frames
+        as they were, and blend the miss away over the whole chunk.
+        """
         if self.first:
-            self.poses[self.first : self.first + SEED_FRAMES] = overlap + _NEW_SHARE * (chunk[:SEED_FRAMES] - overlap)
+            miss = self.seed - chunk[:SEED_FRAMES]
+            later = np.zeros_like(chunk[SEED_FRAMES:]) if self.paper_seams else _FADE * miss[-1]
+            chunk = chunk + np.concatenate([_OLD_SHARE * miss if self.paper_seams else miss, later])
+        self.poses[self.first : self.first + WINDOW] = chunk
         self.seed, self.first = chunk[HOP:], self.first + HOP
 
     @property

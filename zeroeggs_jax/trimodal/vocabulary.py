@@ -90,7 +90,5 @@ def _vector(text: str, size: int, where: str) -> Float[np.ndarray, " size"]:
     if not np.isfinite(vector).all():
         raise UserError(f"{where}: a word must be followed by numbers, with spaces between them and decimal points.")
     if len(vector) != size:
-        raise UserError(
-            f"{where} has {len(vector)} numbers, and model.word_size is {size}. Set that to match, if the file is whole."
-        )
+        raise UserError(f"{where} has {len(vector)} numbers, and model.word_size is {size}. Make them match.")
     return vector

@@ -1,0 +1,124 @@
+import json
+
+import pytest
+from praatio import textgrid
+
+from tests.support import prepared
+from zeroeggs_jax import UserError, read_words
+from zeroeggs_jax.speech.words import tokens, transcripts_beside
+
+SPOKEN = [("we", 1.0, 1.2), ("don't", 1.2, 1.7), ("go", 2.0, 2.5)]
+TIMED = [
+    {"word": word, "start": start, "end": end}
+    for word, (_, start, end) in zip((" We", " don\u2019t", " go."), SPOKEN, strict=True)
+]
+FILES = {
+    "whisper.json": json.dumps({"text": "", "segments": [{"text": "", "start": 1, "end": 3, "words": TIMED}]}),
+    "api.JSON": json.dumps({"words": TIMED}),
+    "segments.json": json.dumps(
+        {"segments": [{"text": "We don't", "start": 1, "end": 1.7}, {"text": "go", "start": 2, "end": 2.5}]}
+    ),
+    "chunks.json": json.dumps({"chunks": [{"text": word, "timestamp": times} for word, *times in SPOKEN]}),
+    "cpp.json": json.dumps(
+        {"transcription": [{"text": w, "offsets": {"from": 1000 * a, "to": 1000 * b}} for w, a, b in SPOKEN]}
+    ),
+    "a.srt": "1\n00:00:01,000 --> 00:00:01,700\n- <i>We</i>\ndon't [laughs]\n\n"
+    "2\n00:00:02,000 --> 00:00:02,500\n{\\an8}GO!\n",
+    "tight.srt": "1\n0:0:1,0-->0:0:1,7\nWe don't\n2\n00:00:02.000 --> 00:00:02.500\ngo",
+    "loose.srt": "\n\n1\n\n00:00:01,000 --> 00:00:01,700 \n\nWe don't\n\n\n"
+    "2\n\n00:00:02,000 --> 00:00:02,500\n\ngo\n\n",
+    "a.vtt": "WEBVTT - talk\n\nintro\n00:01.000 --> 00:01.700 align:start\n<v Ana>We don&#39;t\n\nNOTE not said\n\n"
+    "end\n00:02.000 --> 00:02.500\ngo",
+}
+
+
+def assert_spoken(words):
+    assert [word.text for word in words] == [word for word, _, _ in SPOKEN]
+    assert [time for word in words for time in word[1:]] == pytest.approx(
+        [time for word in SPOKEN for time in word[1:]]
+    )
+
+
+@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_every_format_gives_the_same_words(tmp_path, name, ending):
+    (tmp_path / name).write_bytes(FILES[name].replace("\n", ending).encode("utf-8-sig"))
+    assert_spoken(read_words(tmp_path / name))
+
+
+@pytest.mark.parametrize("form", ["short_textgrid", "long_textgrid"])
+def test_textgrids_as_praatio_writes_them(tmp_path, form):
+    grid = textgrid.Textgrid()
+    grid.addTier(textgrid.PointTier("tones", [(1.0, 'H"*')], 0, 3))
+    grid.addTier(textgrid.IntervalTier("phones", [(1, 1.1, "W")], 0, 3))
+    grid.addTier(
+        textgrid.IntervalTier("Ana - Words", [(0, 1, "sil"), *((a, b, f'"{word}!"') for word, a, b in SPOKEN)], 0, 3)
+    )
+    grid.save(str(tmp_path / "a.TextGrid"), form, includeBlankSpaces=True)
+    assert_spoken(read_words(tmp_path / "a.TextGrid"))
+    grid.addTier(textgrid.IntervalTier("Bo - words", [], 0, 3))
+    grid.save(str(tmp_path / "a.TextGrid"), form, includeBlankSpaces=True)
+    with pytest.raises(UserError, match="Ana - Words, Bo - words"):
+        read_words(tmp_path / "a.TextGrid")
+
+
+def test_real_textgrids_agree_with_praatio(data):
+    path = data / "upper_body" / "003_Neutral_2.TextGrid"
+    entries = textgrid.openTextgrid(str(path), includeEmptyIntervals=False).getTier("words").entries
+    expected = [(label, start) for start, _, label in entries if tokens(label) == [label]]
+    assert len(expected) > 200 and set(expected) <= {word[:2] for word in read_words(path)}
+
+
+def test_text_in_any_script():
+    assert tokens("Straße, CAFE\u0301! Привет، مرحبا हिन्दी 안녕") == [
+        "strasse",
+        "café",
+        "привет",
+        "مرحبا",
+        "हिन्दी",
+        "안녕",
+    ]
+    assert tokens("你好。OKです") == ["你", "好", "ok", "で", "す"] and tokens("ที่นี่") == ["ที่", "นี่"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.srt", "1\n00:02,000 --> 00:01,000\nhi", "Correct its times"),
+        ("a.srt", "1\nsoon --> later\nhi", "line 2"),
+        ("a.srt", "Just some words", "no cues"),
+        ("a.json", '{"text": "no times"}', "word_timestamps"),
+        ("a.json", '{"words": [{"word": "a"}]}', "word_timestamps"),
+        ("a.json", '{"words": [', "damaged"),
+        ("a.TextGrid", '"ooTextFile" "TextGrid" 0 3 <exists> 1 "IntervalTier" "words" 0 3 2 0 1 "a"', "cut short"),
+        ("a.txt", "words", "no file of word timings"),
+    ],
+)
+def test_mistakes_are_explained(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(UserError, match=message):
+        read_words(tmp_path / name)
+
+
+def test_the_most_exact_transcript_is_found_and_other_json_is_passed_over(tmp_path):
+    for name, text in {"A.srt": "", "a.json": FILES["api.JSON"], "b.json": '{"camera": 2}', "b.wav.vtt": ""}.items():
+        (tmp_path / name).write_text(text)
+    assert transcripts_beside([tmp_path / f"{stem}.wav" for stem in "abc"]) == [
+        tmp_path / "a.json",
+        tmp_path / "b.wav.vtt",
+        None,
+    ]
+
+
+def test_a_dataset_keeps_words_with_their_part_and_its_fingerprint_for_runs_that_read_none(corpus, dataset, tmp_path):
+    prepared(corpus, tmp_path / "d")
+    (corpus / "TAKE0.srt").write_text("00:01,0 --> 00:02,0\nEarly\n\n00:04,5 --> 00:04,75\nlate")
+    worded = prepared(corpus, tmp_path / "d")
+    assert [next(worded.takes(split)).words for split in ("train", "validation")] == [
+        [("early", 1, 2)],
+        [("late", 0.5, 0.75)],
+    ]
+    assert worded.summary == dataset.summary and worded.words_fingerprint != dataset.words_fingerprint
+    (corpus / "take1.json").write_text(json.dumps({"words": [{"word": "a", "start": 1000, "end": 1200}]}))
+    with pytest.raises(UserError, match="times in seconds"):
+        prepared(corpus, tmp_path / "d")

@@ -1,0 +1,53 @@
+import json
+import tarfile
+
+import numpy as np
+import pytest
+
+from tests.support import prepared
+from zeroeggs_jax.cli.systems.transition import Transition
+from zeroeggs_jax.config import TransitionConfig
+from zeroeggs_jax.transition.benchmark import LENGTHS, npss
+
+# By Ubisoft's own code, on the part of LAFAN1 in the test data.
+UBISOFT = {
+    "zero_velocity": {
+        "l2q": (0.4866, 1.0060, 1.4660, 1.7823),
+        "l2p": (1.2247, 2.9780, 5.2847, 7.4314),
+        "npss": (0.00387, 0.03991, 0.19049, 0.43772),
+    },
+    "interpolation": {
+        "l2q": (0.1797, 0.5236, 0.8657, 1.0919),
+        "l2p": (0.2975, 1.0618, 2.1215, 3.0820),
+        "npss": (0.00162, 0.02839, 0.15522, 0.37231),
+    },
+}
+
+
+def test_both_baselines_match_ubisofts_code(data, tmp_path):
+    with tarfile.open(data / "lafan1.tar.xz") as archive:
+        archive.extractall(tmp_path / "corpus", filter="data")
+    scorer = Transition(prepared(tmp_path / "corpus", tmp_path / "dataset")).scorer("test", [TransitionConfig()])
+    assert scorer.protocol["windows"] == 376
+    for method, expected in UBISOFT.items():
+        for kind, values in expected.items():
+            assert [scorer._benchmark.baselines[method][f"{kind}_{n}"] for n in LENGTHS] == pytest.approx(
+                values, rel=0.005
+            )
+
+
+def test_npss_is_how_far_power_must_move():
+    slow, fast = (np.cos(2 * np.pi * cycles * np.arange(16) / 16)[None, :, None] for cycles in (1, 4))
+    assert npss(slow, fast) == pytest.approx(3) and npss(5 * slow, slow) == pytest.approx(0, abs=1e-9)
+
+
+def test_the_command_scores_raw_and_corrected_output_beside_the_baselines(
+    zeroeggs, transition_run, long_dataset, tmp_path
+):
+    assert "L2P 30" in zeroeggs("transition", "evaluate", transition_run, long_dataset.folder, "--out", tmp_path).out
+    found = json.loads((tmp_path / "metrics.json").read_text())
+    controls = found["controls"]
+    assert list(controls) == ["corrected", "captured", "zero_velocity", "interpolation"]
+    assert controls["captured"]["l2p_15"] == controls["zero_velocity"]["foot_skating_15"] == 0
+    for row in (found["metrics"], controls["corrected"]):
+        assert 0 < row["l2q_5"] < controls["zero_velocity"]["l2q_5"]

@@ -1,0 +1,120 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.support import gap, in_other_space, performance, random_rotations, renamed, with_joint_axes
+from zeroeggs_jax import Joiner, Skeleton, UserError, read_bvh, write_bvh
+from zeroeggs_jax.motion import rotations
+from zeroeggs_jax.transition.welding import weld
+
+
+@pytest.fixture(scope="module")
+def joiner(transition_run):
+    return Joiner(transition_run)
+
+
+def under_reference(clip):
+    """The hips carry the motion, below a joint that stays at the origin."""
+    skeleton, zero = clip.skeleton, np.zeros((1, 3))
+    parents = (-1, *(parent + 1 for parent in skeleton.parents))
+    skeleton = Skeleton(
+        ("Reference", *skeleton.names),
+        parents,
+        *(np.concatenate([zero, each]) for each in (skeleton.offsets, skeleton.end_sites)),
+    )
+    first = np.tile([1.0, 0, 0, 0], (len(clip), 1, 1))
+    return replace(
+        clip,
+        skeleton=skeleton,
+        translations=np.pad(clip.translations, ((0, 0), (1, 0), (0, 0))),
+        rotations=np.concatenate([first, clip.rotations], axis=1),
+    )
+
+
+RIGS = {
+    "native": lambda clip: clip,
+    "60 fps": lambda clip: clip.resampled(60.0),
+    "metres and Z up": lambda clip: in_other_space(renamed(clip, "rig:{}".format), 0.01, 1),
+    "other joint axes": lambda clip: with_joint_axes(clip, random_rotations(22)),
+    "reference joint": under_reference,
+}
+
+
+def assert_smooth(joined, ends, scale=1.0):
+    """At each end, acceleration is no larger than the clips' own, or than a gentle start."""
+    jolts = (
+        np.linalg.norm(np.diff(joined.world_positions(), 2, axis=0), axis=-1).max(axis=1)
+        * (joined.fps / 30) ** 2
+        / scale
+    )
+    assert jolts[[ends[0] - 2, ends[1] - 1]].max() < max(2, jolts[: ends[0] - 2].max(), jolts[ends[1] :].max())
+
+
+@pytest.mark.parametrize("rig", RIGS)
+def test_both_clips_stay_as_they_were_with_whole_bones_and_no_pop(joiner, rig):
+    a, b = RIGS[rig](performance("Lively", 2)), RIGS[rig](performance("Grand", 2, start=1.0))
+    frames = round(0.5 * a.fps)
+    joined = joiner.join(a, b, frames)
+    assert (len(joined), joined.fps, joined.skeleton) == (len(a) + frames + len(b), a.fps, a.skeleton)
+    assert gap(joined[: len(a)], a) == gap(joined[-len(b) :], b) == 0
+    bones = slice(2 if rig == "reference joint" else 1, None)
+    np.testing.assert_allclose(joined.translations[:, bones] - a.skeleton.offsets[bones], 0, atol=1e-4)
+    assert_smooth(joined, (len(a), len(a) + frames), 0.01 if "metres" in rig else 1)
+
+
+def test_the_second_clip_is_retargeted_and_resampled(joiner):
+    a, b = performance("Lively", 2), performance("Grand", 2, start=1.0)
+    joined = joiner.join(a, RIGS["metres and Z up"](b).resampled(60.0), 15)
+    assert gap(joined[-60:], b) < 2
+    assert_smooth(joined, (60, 75))
+
+
+def test_the_second_clip_can_be_placed_and_turned_and_is_fetched_if_out_of_reach(joiner, notes):
+    a = b = performance("Stern", 1)
+    joined = joiner.join(a, b, 12, place=(20.0, 50.0), turn=90.0)
+    np.testing.assert_allclose((joined.translations[42] - joined.translations[29])[0, ::2], [-20, 50], atol=0.5)
+    np.testing.assert_allclose(rotations.rotate(joined.rotations[42, 0], np.array([0.0, 0, 1])), [1, 0, 0], atol=0.02)
+    far = replace(b, translations=b.translations + np.eye(22)[0, :, None] * [500.0, 0, 0])
+    assert abs(joiner.join(a, far, 12).translations[42, 0, 0]) < 5 and "out of reach" in notes.text
+    assert gap(joiner.join(a, far, 12, place="keep")[42:], far) == 0
+
+
+def test_seeds_give_variants_and_single_frames_will_do(joiner):
+    a, b = performance("Lively", 1)[-1:], performance("Grand", 1)[:1]
+    first, second = (parts[1] for parts in joiner.variants(a, b, 12, [0, 1]))
+    assert gap(first, second) > 0.001 > gap(second, joiner.join(a, b, 12, seed=1)[1:-1])
+    assert gap(*(joiner.join(a, b, 12, seed=seed, temperature=0.0) for seed in (0, 1))) == 0
+    assert len(joiner.join(a, b, 1)) == 3
+    for options, message in (({"frames": 0}, "from 1 to 300"), ({"frames": 5, "place": "left"}, "RIGHT,FORWARD")):
+        with pytest.raises(UserError, match=message):
+            joiner.join(a, b, **options)
+
+
+def test_a_real_walk_joins_a_real_speech(joiner, data):
+    walk, speech = (
+        read_bvh(data / "bvh" / "0005_Walking001.bvh"),
+        read_bvh(data / "full_body" / "067_Speech_2.bvh")[300:360],
+    )
+    joined = joiner.join(walk, speech, 60)
+    assert gap(joined[: len(walk)], walk) == 0
+    assert_smooth(joined, (len(walk), len(walk) + 60), scale=1 / 2.54)
+
+
+def test_welding_spares_a_planted_foot_and_lifts_a_sunk_one(joiner):
+    clip = performance("Stern", 1)
+    sunk = replace(clip, translations=clip.translations.copy())
+    sunk.translations[:, 0, 1] -= 10 * np.hanning(30)
+    toe = clip.skeleton.names.index("LeftToeBase")
+    welded = weld(clip[:1], sunk, clip[-1:], joiner.model.character)
+    np.testing.assert_allclose(welded.world_transform(toe)[0], clip.world_transform(toe)[0], atol=1)
+
+
+def test_the_command_writes_variants_and_spares_its_inputs(zeroeggs, transition_run, tmp_path):
+    write_bvh(clip := tmp_path / "a.bvh", performance(seconds=1))
+    command = ("transition", "generate", clip, clip, "--frames", 12, "--model", transition_run, "--out")
+    assert zeroeggs(*command, tmp_path / "j.bvh", "--samples", 2, "--place", "-10, 20").out.split() == [
+        str(tmp_path / f"j_{n}.bvh") for n in (1, 2)
+    ]
+    assert len(read_bvh(tmp_path / "j_2.bvh")) == 72
+    assert "one of the inputs" in zeroeggs(*command, clip, status=2).err

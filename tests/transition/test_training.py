@@ -1,0 +1,113 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from data_pipeline.transition_data import transition_setup
+from tests.support import TINY_TRANSITION, performance, random_rotations, with_joint_axes
+from zeroeggs_jax.config import TransitionConfig, load_system_config
+from zeroeggs_jax.training.logs import read_records
+from zeroeggs_jax.transition.losses import Losses
+from zeroeggs_jax.transition.sampling import Sampling
+
+
+def setup(dataset, *overrides):
+    return transition_setup(dataset, load_system_config(TransitionConfig, "small", [*TINY_TRANSITION, *overrides]))
+
+
+@pytest.fixture(scope="module")
+def tiny(dataset):
+    return setup(dataset)
+
+
+def test_groups_come_from_roles_and_have_the_papers_sizes(dataset):
+    model = transition_setup(dataset, TransitionConfig()).task.model
+    assert [model.skeleton.names[joint] for joint in model.layout.legs[0]] == [
+        "LeftUpLeg",
+        "LeftLeg",
+        "LeftFoot",
+        "LeftToeBase",
+    ]
+    params = jax.eval_shape(lambda: model.initial_params(0))
+    shapes = {name: layer["weight"].shape for part in params.values() for name, layer in part.items() if name != "plu"}
+    assert (shapes["encoder_1"], shapes["gate_output"], shapes["expert_5_output"]) == (
+        (256, 150),
+        (6, 128),
+        (66, 256 + 35),
+    )
+    assert shapes["state_1"] == shapes["target_1"] == shapes["offset_1"] == (512, 99) and shapes["head_output"] == (
+        32 + 3 + 6 + 78,
+        256,
+    )
+
+
+def test_poses_return_to_their_clip_and_kinematics_agree(tiny):
+    model, clip = tiny.task.model, performance()
+    poses = model.layout.poses(clip)
+    anchor = model.layout.poses(with_joint_axes(clip, random_rotations(22)))[:1] + 3
+    np.testing.assert_allclose(
+        model.layout.seen_from(anchor, model.layout.seen_from(anchor, poses), back=True), poses, atol=1e-4
+    )
+    np.testing.assert_allclose(
+        Sampling(model).clip(poses, clip.skeleton).world_positions(), clip.world_positions(), atol=0.02
+    )
+    joints = Losses(model.layout, clip.skeleton, 30.0).joint_positions(poses.T[..., None])
+    np.testing.assert_allclose(np.moveaxis(joints[..., 0], -1, 0), clip.world_positions(), atol=0.01)
+
+
+def test_a_row_holds_two_whole_transitions(tiny):
+    plan = tiny.feed.draw(0, slice(0, 1))._replace(missing=np.array([4], np.int32))
+    batch = jax.jit(tiny.feed.assemble)(tiny.feed.resident(), plan)
+    remaining, scored = batch.course.remaining[:, 0], batch.scored[:, 0]
+    assert remaining[scored].tolist() == [5, 4, 3, 2, 1, 9, 8, 7, 6, 5, 4, 3, 2, 1] and batch.course.given.sum() == 18
+    assert np.flatnonzero(batch.course.fresh[:, 0]).tolist() == [0, 13]
+    np.testing.assert_array_equal(batch.following[remaining == 1], batch.course.target[remaining == 1])
+    np.testing.assert_allclose(batch.course.pose[8, 0, [0, 2]], 0, atol=1e-4)
+
+
+def test_foot_and_bone_terms_in_closed_form(tiny):
+    model, layout = tiny.task.model, tiny.task.model.layout
+    true = jnp.asarray(np.repeat(layout.poses(performance())[0, :, None, None], 3, axis=1))
+    losses, scored = Losses(layout, model.skeleton, 30.0), jnp.ones((3, 1), bool)
+    slid = true.at[np.arange(0, layout.positions.stop, 3)].add(2.0)
+    terms, plain = losses.sampler(model.scales, slid, true, true, true, scored)
+    assert (plain["position_error_cm"], plain["foot_slip_cm"], terms["bone"], terms["rotation"]) == pytest.approx(
+        (2, 2, 0, 0), abs=1e-3
+    )
+    assert losses.sampler(model.scales, slid, true, slid, true, scored)[0]["foot"] == 0  # The true foot moves too.
+    ankle, toe = (slice(3 * at, 3 * at + 3) for at in (2, 3))
+    stretched = true.at[toe].add(true[toe] - true[ankle])
+    assert 21 * 6 * losses.sampler(model.scales, stretched, true, true, true, scored)[0]["bone"] == pytest.approx(
+        np.hypot(6, 13), rel=1e-3
+    )
+
+
+def test_the_manifolds_schedules_are_the_papers(dataset):
+    task = transition_setup(dataset, TransitionConfig()).task
+    rates = [float(task.manifold_rate(step)) for step in (0, 49_999, 50_000, 55_000, 60_000, 85_000)]
+    assert rates == pytest.approx([1e-4, 1e-5, 0, 5e-5, 1e-4, 5.5e-5], abs=1e-7)
+    assert [float(task.feed_back_share(step)) for step in (0, 5000, 7500, 20_000)] == [0, 0, 0.5, 1]
+
+
+def test_the_three_stages_each_learn_their_own_terms(transition_run):
+    first, second, *sampler = read_records(transition_run, "train")
+    assert first["loss/kl"] > 0 == first["loss/manifold_foot"] == first["loss/manifold_bone"] == first["loss/position"]
+    assert second["loss/manifold_foot"] > 0 and second["loss/manifold_rotation"] < first["loss/manifold_rotation"]
+    assert sampler[0]["loss/kl"] == 0 and sampler[-1]["loss"] < 0.9 * sampler[0]["loss"]
+
+
+@pytest.mark.parametrize("guided", [False, True])
+def test_the_sampler_learns_through_the_frozen_decoder(dataset, guided):
+    task, feed, _ = setup(dataset, f"model.guided={guided}")
+    state = jax.tree.map(
+        lambda leaf: np.random.default_rng(0).normal(0, 0.1, leaf.shape).astype(leaf.dtype),
+        jax.eval_shape(task.initial_state),
+    )
+
+    def gradients(state, resident, plan):
+        terms = task.terms(state, task.constants, jnp.int32(1000), feed.assemble(resident, plan))
+        return jax.grad(lambda params: terms.of(params)[0]["leg_position"])(terms.params)
+
+    manifold, sampler = jax.jit(gradients)(state, feed.resident(), feed.draw(0, slice(None)))
+    assert not any(leaf.any() for leaf in jax.tree.leaves(manifold))
+    assert np.abs(sampler["head_output"]["weight"][:4]).min(axis=1).all()  # The rows that make the latent.
