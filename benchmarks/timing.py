@@ -29,7 +29,7 @@ def step_seconds(setup: Any, step: int) -> float:
     from zeroeggs_jax.training.replicas import Replicas
 
     replicas = Replicas(setup, Programs(setup, 1))
-    state = replicas.replicate(jax.device_get(jax.jit(setup.task.initial_state)()))
+    state = replicas.replicate(jax.device_get(jax.jit(setup.task.initial_state)(0)))
 
     def run() -> None:
         nonlocal state

@@ -33,7 +33,7 @@ def measure(dataset: str, overrides: list[str], engine: str, repeats: int) -> di
         return _baseline_step(model, data.training.batch(0), sum(config.batches.example_frames) // 2, repeats)
     setup = data.setup(config)
     replicas = Replicas(setup, Programs(setup, config.training.accumulation))
-    state, steps = replicas.replicate(jax.device_get(jax.jit(task.initial_state)())), itertools.count()
+    state, steps = replicas.replicate(jax.device_get(jax.jit(task.initial_state)(0))), itertools.count()
     result = {"flops": task.flops_per_example * config.batches.size, "xla_bytes": replicas.compile(state)}
     # An accelerator's steps are too short to time singly, and the trainer does not wait between them.
     run_length = 1 if jax.default_backend() == "cpu" else 10

@@ -37,7 +37,7 @@ def main(folder: Path) -> None:
 
 def measure(preset, setup, clip, folder: Path) -> None:
     last = setup.task.training.steps
-    setup.task.export(jax.device_get(jax.jit(setup.task.initial_state)()), {"step": last}, [folder])
+    setup.task.export(jax.device_get(jax.jit(setup.task.initial_state)(0)), {"step": last}, [folder])
     joiner = Joiner(folder)
     sampling, poses = Sampling(joiner.model), joiner.model.layout.poses(clip)
 

@@ -23,7 +23,7 @@ def main(folder: Path) -> None:
     dataset = prepare(write_worded_corpus(folder / "corpus", 30), folder / "dataset", DatasetSettings())
     config = load_system_config(TrimodalConfig, "paper", ["batches.reject=false"])
     setup = trimodal_setup(dataset, config)
-    setup.task.export(jax.device_get(jax.jit(setup.task.initial_state)()), {}, [folder / "model"])
+    setup.task.export(jax.device_get(jax.jit(setup.task.initial_state)(0)), {}, [folder / "model"])
     speeches = [sentence(SECONDS, seed) for seed in range(FILES)]
     (folder / "speech").mkdir()
     for index, (waveform, words) in enumerate(speeches):

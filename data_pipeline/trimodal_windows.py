@@ -25,7 +25,7 @@ _FEWEST_WORDS = 2
 
 
 class Performed(NamedTuple):
-    pose: Float[np.ndarray, "frames channels"]  # Directions less their mean, at 15 fps.
+    pose: Float[np.ndarray, "_frames channels"]  # Directions less their mean, at 15 fps.
     waveform: np.ndarray
     script: Script
     speaker: int

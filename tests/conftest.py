@@ -94,7 +94,7 @@ def model_folder(dataset, tmp_path_factory):
     from tests.support import untrained_task
 
     task, folder = untrained_task(dataset)[0], tmp_path_factory.mktemp("model")
-    task.export(jax.device_get(task.initial_state()), {}, [folder])
+    task.export(jax.device_get(task.initial_state(0)), {}, [folder])
     return folder
 
 

@@ -17,9 +17,9 @@ ROOT = Path(__file__).parents[2]
 STUDY = f"""
 config: small
 seeds: 3
-primary: [window_error]
+primary: [pose_error]
 set:
-  training: {{steps: 100, checkpoint_every: 100, learning_rate: 0.01}}
+  training: {{steps: 250, learning_rate: 0.01, decay: 0.7}}
   loss.custom.foot_contact: {{function: "{ROOT}/examples/loss_term/foot_contact.py:foot_contact", weight: 0.01}}
 variants:
   other streams: {{stream: 1}}
@@ -46,10 +46,12 @@ def test_a_study_compiles_once_resumes_over_tasks_and_tells_noise_from_damage(
         *(word for each in TINY for word in ("--set", each)),
     ]
     notes = zeroeggs(*command).err
-    assert len(traces) == 1 and notes.index("9 of 9 runs, 900 steps") < notes.index("Expected:") < notes.index("1 of 9")
+    assert len(traces) == 1 and notes.index("9 of 9 runs, 2,250 steps") < notes.index("Expected:") < notes.index(
+        "1 of 9"
+    )
 
     verdicts = {
-        row["variant"]: row["verdict"] for row in table(out / "comparisons.csv") if row["metric"] == "window_error"
+        row["variant"]: row["verdict"] for row in table(out / "comparisons.csv") if row["metric"] == "pose_error"
     }
     assert verdicts == {"other streams": "no detectable difference", "no_pose": "worse"}
     rows = table(out / "results.csv")

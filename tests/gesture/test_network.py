@@ -28,7 +28,7 @@ def setup(dataset, *overrides):
     statistics = task.model.statistics._replace(output_deviation=deviation)
     task = replace(task, varying=(True,) * 6 + task.varying[6:])
     assert 100 < sum(task.varying) < 250
-    return task, task.initial_state().params, statistics, jax.jit(data.training.batch, static_argnums=0)(0)
+    return task, task.initial_state(0).params, statistics, jax.jit(data.training.batch, static_argnums=0)(0)
 
 
 def relative_gaps(ours, theirs):

@@ -39,7 +39,7 @@ class Task:
     constants = ()
     frames_per_example = flops_per_example = 1
 
-    def initial_state(self):
+    def initial_state(self, seed):
         return Learner(jnp.zeros(()), make_optimiser(self.settings, 8).init(jnp.zeros(())))
 
     def objective(self, slope, batch):

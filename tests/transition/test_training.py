@@ -101,7 +101,7 @@ def test_the_sampler_learns_through_the_frozen_decoder(dataset, guided):
     task, feed, _ = setup(dataset, f"model.guided={guided}")
     state = jax.tree.map(
         lambda leaf: np.random.default_rng(0).normal(0, 0.1, leaf.shape).astype(leaf.dtype),
-        jax.eval_shape(task.initial_state),
+        jax.eval_shape(task.initial_state, 0),
     )
 
     def gradients(state, resident, plan):

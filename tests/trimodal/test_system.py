@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from functools import partial
+from operator import itemgetter
 
 import chex
 import jax
@@ -99,25 +101,25 @@ def test_results_are_as_long_as_their_audio_and_depend_on_no_neighbour(trained):
     assert gap(faded[-1:], trained.generate(WAVEFORM[:20_000], [], speaker="Low", fade_out=True)[-1:]) < 0.01
 
 
-def test_two_devices_take_the_same_step_as_one(corpus_dataset):
+def test_batch_statistics_and_gradients_do_not_depend_on_which_device_has_which_rows(corpus_dataset):
     task, feed, _ = trimodal_setup(
         corpus_dataset, load_system_config(TrimodalConfig, "small", [*TINY, "loss.warmup_epochs=0"])
     )
-    state, batch = jax.jit(task.initial_state)(), feed.draw(0, slice(None))
+    state, batch = jax.jit(task.initial_state)(0), feed.draw(0, slice(None))
 
-    def step(devices):
-        def update(drawn):
-            new, metrics = task.update(state, task.constants, jax.numpy.int32(0), drawn, lambda rows: rows)
-            return new.statistics, jax.lax.pmean(metrics, DEVICE_AXIS)
+    @jax.jit
+    @partial(jax.vmap, axis_name=DEVICE_AXIS)
+    def step(drawn):
+        new, metrics = task.update(state, task.constants, jax.numpy.int32(0), drawn, lambda rows: rows)
+        return new.statistics, jax.lax.pmean(metrics, DEVICE_AXIS)
 
-        return jax.jit(jax.vmap(update, axis_name=DEVICE_AXIS))(
-            jax.tree.map(lambda x: x.reshape(devices, -1, *x.shape[1:]), batch)
-        )
-
-    one, two = step(1), step(2)
-    for device in (0, 1):
-        chex.assert_trees_all_close(jax.tree.map(lambda x, at=device: x[at, None], two), one, rtol=1e-3, atol=1e-6)
-    assert one[0]["audio"]["norm_0"]["mean"].any()
+    halves, alternate = (
+        step(jax.tree.map(itemgetter(rows), batch))
+        for rows in (np.arange(8).reshape(2, 4), np.arange(8).reshape(4, 2).T)
+    )
+    chex.assert_trees_all_close(halves, alternate, rtol=1e-3, atol=1e-6)
+    chex.assert_trees_all_equal(*(jax.tree.map(itemgetter(device), halves) for device in (0, 1)))
+    assert halves[0]["audio"]["norm_0"]["mean"].any()
 
 
 def test_the_command_finds_transcripts_and_says_what_it_lacks(zeroeggs, run, tmp_path):
@@ -171,12 +173,12 @@ def test_a_corpus_without_words_is_refused_unless_text_is_off_and_vectors_start_
             TrimodalConfig, "small", [*TINY, "model.text=false", "model.audio=false", "model.speaker=false"]
         ),
     )
-    assert set(jax.eval_shape(silent.task.initial_state).generator.params) == {"recurrent", "head", "output"}
+    assert set(jax.eval_shape(silent.task.initial_state, 0).generator.params) == {"recurrent", "head", "output"}
     (tmp_path / "v.vec").write_text("sky 1 2 3 4 5 6 7 8")
     task = trimodal_setup(
         corpus_dataset, load_system_config(TrimodalConfig, "small", [*TINY, f"model.word_vectors={tmp_path}/v.vec"])
     ).task
-    vectors = jax.jit(lambda: task.initial_state().generator.params["text"]["vectors"])()
+    vectors = jax.jit(lambda: task.initial_state(0).generator.params["text"]["vectors"])()
     assert (
         vectors[2 + task.model.vocabulary.words.index("sky")].tolist() == list(range(1, 9))
         and np.isfinite(vectors).all()

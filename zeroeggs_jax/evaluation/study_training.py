@@ -139,7 +139,7 @@ class StudyTrainer:
     def _seconds_per_step(self, run: Run) -> float:
         setup, last = self._setup(run.config), run.config.training.steps - 1
         replicas = Replicas(setup, self._programs(self._benches[0], run, setup))
-        state, times = replicas.replicate(jax.device_get(jax.jit(setup.task.initial_state)())), []
+        state, times = replicas.replicate(replicas.programs.initial_state(0)), []
         for _ in range(_TIMED_STEPS):
             began = time.perf_counter()
             # The last step, since a system may begin with a cheaper stage.

@@ -136,7 +136,7 @@ class GestureNetwork(nn.Module):
         return start_state(decoder, self.dynamics, states, first[:, :-3], start.root)
 
 
-def initial_params(network: GestureNetwork, statistics: Statistics, seed: int) -> Params:
+def initial_params(network: GestureNetwork, statistics: Statistics, seed: int | AnyArray) -> Params:
     def initialise(key: Array) -> Params:
         pose, count = jnp.zeros((1, 2, len(statistics.output_mean))), jnp.ones(1, int)
         root = Root(jnp.zeros((1, 2, 3)), jnp.ones((1, 2, 4)))

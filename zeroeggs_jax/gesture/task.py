@@ -57,8 +57,8 @@ class GestureTask:
             dynamics=replace(network.dynamics, rematerialise=self.training.rematerialise, varying=self.varying)
         )
 
-    def initial_state(self) -> Learner:
-        params = self.model.params or initial_params(self.model.network(), self.model.statistics, self.training.seed)
+    def initial_state(self, seed: Any) -> Learner:
+        params = self.model.params or initial_params(self.model.network(), self.model.statistics, seed)
         return Learner(params, make_optimiser(self.training, self.batches.size).init(params))
 
     @cached_property

@@ -50,7 +50,7 @@ def train(
     with ExitStack() as stack:
         hosts.on_first_host(lambda: stack.enter_context(run.claimed(identity)))
         replicas = Replicas(setup, programs or Programs(setup, settings.accumulation))
-        step, best_loss, state = _first_checkpoint(task, run)
+        step, best_loss, state = _first_checkpoint(replicas.programs, settings.seed, run)
         if step >= settings.steps:
             log.info("%s is already at step %d. Raise --steps to train on.", run, step)
             return Outcome(step, None)
@@ -100,12 +100,12 @@ def train(
         return Outcome(step, None)
 
 
-def _first_checkpoint(task: Task, run: RunFolder) -> Checkpoint:
-    template = jax.eval_shape(task.initial_state)
+def _first_checkpoint(programs: Programs, seed: int, run: RunFolder) -> Checkpoint:
+    template = programs.state_shapes()
     found = [Checkpoint(0, math.inf, jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), template))]
 
     def restore_or_begin() -> None:
-        found[0] = run.restore(template) or Checkpoint(0, math.inf, jax.device_get(jax.jit(task.initial_state)()))
+        found[0] = run.restore(template) or Checkpoint(0, math.inf, programs.initial_state(seed))
 
     hosts.on_first_host(restore_or_begin)
     step, best_loss, state = hosts.from_first_host(found[0])

@@ -9,7 +9,7 @@ import optax
 from jax import Array
 
 from zeroeggs_jax.training.settings import TrainingSettings
-from zeroeggs_jax.training.task import DEVICE_AXIS, Metrics
+from zeroeggs_jax.training.task import DEVICE_AXIS
 
 
 class Learner(NamedTuple):
@@ -43,19 +43,22 @@ def make_optimiser(
 
 
 def descend(
-    objective: Callable[[Any, Any], tuple[Array, Metrics]],
+    objective: Callable[[Any, Any], tuple[Array, dict[str, Any]]],
     optimiser: optax.GradientTransformation,
     learner: Learner,
     examples: Any,
     accumulation: int,
-) -> tuple[Learner, Metrics]:
-    """One update from the mean gradient of `objective(params, examples)` over all devices and parts."""
+) -> tuple[Learner, dict[str, Any]]:
+    """One update from the mean gradient of `objective(params, examples)` over all devices and parts.
+
+    Whatever the objective returns beside its loss is averaged over the parts.
+    """
     differentiate = jax.grad(objective, has_aux=True)
     if accumulation == 1:
         gradients, metrics = differentiate(learner.params, examples)
     else:
 
-        def add_part(summed: Any, part: Any) -> tuple[Any, Metrics]:
+        def add_part(summed: Any, part: Any) -> tuple[Any, dict[str, Any]]:
             gradients, metrics = differentiate(learner.params, part)
             return jax.tree.map(lambda so_far, new: so_far + new / accumulation, summed, gradients), metrics
 

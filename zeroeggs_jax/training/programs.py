@@ -49,8 +49,16 @@ class Programs:
         # State placed on a mesh with pmap's axis name looks like pmap's own output, so the step compiles once.
         self.sharding = NamedSharding(Mesh(np.array(self.devices), (DEVICE_AXIS,)), PartitionSpec(DEVICE_AXIS))
         mapped = partial(jax.pmap, axis_name=DEVICE_AXIS, devices=devices)
+        self._initialise = jax.jit(setup.task.initial_state)
         self.step = mapped(self._step, donate_argnums=0)
         self.validate, self.diagnose = mapped(self._validate), mapped(self._diagnose)
+
+    def initial_state(self, seed: int) -> Any:
+        """On the host."""
+        return jax.device_get(self._initialise(np.int32(seed)))
+
+    def state_shapes(self) -> Any:
+        return self._initialise.eval_shape(np.int32(0))
 
     def compile(self, *arguments: Any) -> int:
         """Compile the step. Returns the bytes that it needs on one device, by XLA's own analysis."""

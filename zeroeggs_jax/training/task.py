@@ -49,7 +49,8 @@ class Task(Protocol):
     @property
     def flops_per_example(self) -> float: ...
 
-    def initial_state(self) -> Any: ...
+    def initial_state(self, seed: Any) -> Any:
+        """The seed may be traced."""
 
     def update(self, state: Any, constants: Any, step: Array, drawn: Any, assemble: Assemble) -> tuple[Any, Metrics]:
         """The metrics must include `loss`. If any is not finite, the trainer discards the new state."""

@@ -52,7 +52,7 @@ class TransitionModel:
     def sampler(self, precision: Precision = "float32") -> Sampler:
         return Sampler(self.settings, self.layout, CONTEXT_FRAMES + self.longest - 5, precision)
 
-    def initial_params(self, seed: int) -> dict[str, Any]:
+    def initial_params(self, seed: Any) -> dict[str, Any]:
         first, second = jax.random.split(jax.random.key(seed))
         poses, flag, settings = jnp.zeros((3, 1, self.layout.width)), jnp.ones((1, 1), bool), self.settings
         manifold = self.manifold().init(first, self.scales, poses, jnp.zeros((1, 1, settings.latent_size)), flag)[

@@ -87,8 +87,8 @@ class TransitionTask:
             for name, (frames, flops) in stages.items()
         }
 
-    def initial_state(self) -> State:
-        params = self.model.params or self.model.initial_params(self.training.seed)
+    def initial_state(self, seed: Any) -> State:
+        params = self.model.params or self.model.initial_params(seed)
         return State(*(Learner(params[name], self._optimiser(name).init(params[name])) for name in State._fields))
 
     def update(

@@ -80,8 +80,8 @@ class TrimodalTask:
     def flops_per_example(self) -> float:
         return training_flops(self.model.settings, len(self.model.mean))
 
-    def initial_state(self) -> State:
-        first, second = jax.random.split(jax.random.key(self.training.seed))
+    def initial_state(self, seed: Any) -> State:
+        first, second = jax.random.split(jax.random.key(seed))
         variables = self.model.variables or self._random_variables(first)
         critic = self._discriminator.init(second, jnp.zeros((1, 1, WINDOW, len(self.model.mean))), None)["params"]
         learners = (

@@ -18,9 +18,9 @@ PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
 class Script(NamedTuple):
     """A speech's words in order of onset, timed in frames."""
 
-    ids: Int[np.ndarray, " words"]
-    starts: Float[np.ndarray, " words"]
-    ends: Float[np.ndarray, " words"]
+    ids: Int[np.ndarray, " _words"]
+    starts: Float[np.ndarray, " _words"]
+    ends: Float[np.ndarray, " _words"]
 
     def slots(self, first_frame: int) -> Int[np.ndarray, " window"]:
         """Each word that overlaps the window, at its onset. One whose slot is taken gets the next, so none is lost."""
