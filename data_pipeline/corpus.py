@@ -12,7 +12,7 @@ from zeroeggs_jax.files import visible_files
 from zeroeggs_jax.motion.joint_arrays import ARRAY_SUFFIXES
 from zeroeggs_jax.notes import log
 from zeroeggs_jax.speech.audio import AUDIO_SUFFIXES, VIDEO_SUFFIXES
-from zeroeggs_jax.speech.words import TRANSCRIPT_SUFFIXES, best_transcript
+from zeroeggs_jax.speech.transcripts import transcripts_beside
 from zeroeggs_jax.tables import Row, read_table
 
 _SPLIT_WORDS = {
@@ -63,8 +63,6 @@ def _named(folder: Path, name: str) -> Path | None:
 def _key(name: str) -> str:
     """Names match whatever their case, slashes, extension or way of composing accents."""
     path = PurePosixPath(unicodedata.normalize("NFC", name.replace("\\", "/")).casefold())
-    if path.suffix in TRANSCRIPT_SUFFIXES:  # It may follow the audio's own: talk.wav.json.
-        path = path.with_suffix("")
     return _OWN_SPEED.sub("", str(path.with_suffix("") if path.suffix in _SUFFIXES else path))
 
 
@@ -80,7 +78,7 @@ def _paired_takes(folder: Path) -> dict[str, TakeFiles]:
     # Arrays beside BVH files are usually features that some other tool has left.
     motion_suffix = ".bvh" if by_take([".bvh"]) else "joint array"
     motions = by_take([".bvh"]) or by_take(ARRAY_SUFFIXES)
-    sounds, texts = by_take(AUDIO_SUFFIXES), by_take(TRANSCRIPT_SUFFIXES)
+    sounds = by_take(AUDIO_SUFFIXES)
     if not motions:
         raise UserError(f"{folder} has no .bvh files. A corpus is a folder of NAME.bvh files, each with its audio.")
     copies = {key for key in (*motions, *sounds) if key != original_of(key) and original_of(key) in motions}
@@ -100,8 +98,10 @@ def _paired_takes(folder: Path) -> dict[str, TakeFiles]:
         motion = _only(motions[key])
         audio = [path for path in sounds.get(key, []) if path.suffix.lower() not in VIDEO_SUFFIXES] or sounds.get(key)
         name = _OWN_SPEED.sub("", motion.relative_to(folder).with_suffix("").as_posix())
-        takes[key] = TakeFiles(name, motion, _only(audio) if audio else None, best_transcript(texts.get(key, [])))
-    return takes
+        takes[key] = TakeFiles(name, motion, _only(audio) if audio else None)
+    heard = {key: take.audio for key, take in takes.items() if take.audio}
+    found = zip(heard, transcripts_beside(list(heard.values())), strict=True)
+    return takes | {key: replace(takes[key], transcript=path) for key, path in found}
 
 
 def original_of(name: str) -> str:

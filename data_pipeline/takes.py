@@ -13,7 +13,8 @@ from zeroeggs_jax.motion.clip import Clip, Skeleton
 from zeroeggs_jax.motion.comparison import build_difference, hierarchy_difference
 from zeroeggs_jax.motion.joint_arrays import read_joint_array
 from zeroeggs_jax.speech.audio import SAMPLE_RATE, read_audio
-from zeroeggs_jax.speech.words import Word, read_words, require_within
+from zeroeggs_jax.speech.transcripts import read_words
+from zeroeggs_jax.speech.words import Word, require_within
 
 MAX_MISMATCH_SECONDS = 0.5
 

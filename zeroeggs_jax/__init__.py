@@ -29,7 +29,7 @@ _HOMES = {
     "write_bvh": "motion.bvh_writer",
     "read_mapping": "motion.mapping_file",
     "read_audio": "speech.audio",
-    "read_words": "speech.words",
+    "read_words": "speech.transcripts",
     "speech_features": "speech.features",
     "write_clip": "export.formats",
     "write_page": "export.page",

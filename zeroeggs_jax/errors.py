@@ -8,6 +8,10 @@ class UserError(ValueError):
     """Bad input. The message names the file or setting, the cause and the remedy."""
 
 
+class NotFinite(UserError):
+    """A model's training or its output has diverged. A study records that, and goes on."""
+
+
 def suggest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """A sentence offering the nearest of the known words, or else listing them."""
     spelling = {name.casefold(): name for name in known}

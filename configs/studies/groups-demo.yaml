@@ -1,6 +1,6 @@
 # zeroeggs ablate groups-demo demo/dataset --out studies/demo
 # Leaves out each group of loss terms from the demo's model, for its synthetic corpus.
-# Hardware: one CPU core. Cost: 27 runs of 600 steps, about 45 minutes.
+# Hardware: one CPU core. Cost: 45 runs of 600 steps, about 45 minutes.
 config: demo
 set:
   training.steps: 600
@@ -9,7 +9,7 @@ set:
   training.log_every: 50
   loss.kl_midpoint: 150
   loss.kl_steepness: 0.05
-seeds: 3
+seeds: 5
 variants:
   no position: {drop: position}
   no rotation: {drop: rotation}

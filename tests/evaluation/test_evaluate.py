@@ -9,9 +9,12 @@ import pytest
 from data_pipeline.bodies import rigged_sample
 from data_pipeline.references import reference_for
 from tests.support import in_other_space, performance, renamed
-from zeroeggs_jax import write_bvh
+from zeroeggs_jax import UserError, write_bvh
+from zeroeggs_jax.cli.systems.zeroeggs import ZeroEggs
 from zeroeggs_jax.evaluation.gesture_metrics import METRICS
 from zeroeggs_jax.evaluation.reference import Performance
+from zeroeggs_jax.evaluation.study import read_study
+from zeroeggs_jax.evaluation.study_results import Ledger, measurable
 from zeroeggs_jax.gesture.model import load_model
 from zeroeggs_jax.gesture.scoring import Rehearsal
 from zeroeggs_jax.gesture.settings import LossWeights
@@ -76,6 +79,7 @@ def test_the_style_example_ends_where_the_scored_stretch_begins(reference, model
         Rehearsal(model, each) for each in (recording, replace(recording, clip=replace(recording.clip, rotations=wxyz)))
     )
     np.testing.assert_array_equal(ours.style.mean, changed.style.mean)
+    np.testing.assert_array_equal(ours.facing_target, changed.facing_target)
     assert len(ours.pose) == len(recording.clip) - recording.lead and not np.allclose(ours.pose, changed.pose)
 
 
@@ -146,3 +150,20 @@ def test_a_style_name_stays_text(tmp_path):
         pages.viewer({attack: performance(seconds=0.2)}, None, attack),
     )
     assert "<script" not in (tmp_path / "r.html").read_text()
+
+
+def test_a_study_checks_its_metrics_and_styles_first_and_forgets_a_divergence_once_mended(dataset, tmp_path):
+    def study(*overrides, primary="[]"):
+        (tmp_path / "s.yaml").write_text(f"primary: {primary}\nvariants: {{a: {{drop: kl}}}}")
+        return read_study(str(tmp_path / "s.yaml"), overrides)
+
+    system = ZeroEggs(dataset)
+    scorer = system.scorer("validation", [study().runs[0].config])
+    assert measurable(["fgd", "jerk"], study(), scorer) == ["jerk"]
+    with pytest.raises(UserError, match="fgd is 'not enough data'"):
+        measurable(["fgd", "jerk"], study(primary="[fgd, jerk]"), scorer)
+    with pytest.raises(UserError, match="cannot perform take2"):
+        scorer.require_styles(["Calm", "Lively"])
+    ledger, run = Ledger(tmp_path, scorer, system.identity), study("training.learning_rate=100").runs[0]
+    ledger.record(run, finite=False)
+    assert ledger.current(run)["diverged"] and ledger.current(study().runs[0]) is None

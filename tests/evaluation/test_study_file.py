@@ -54,6 +54,8 @@ def test_variants_expand_and_weights_and_seeds_need_no_new_program(tmp_path):
         ("variants: {a: {drop: kl}}\nseeds: [1, 1]", "different whole numbers"),
         ("variants: {a: {drop: kl}}\nseeds: 9000", "over 10000 runs"),
         ("variants: {a: {drop: kl}}\nsystem: trimodel", "Did you mean 'trimodal'"),
+        ("variants: {a: {drop: kl, sweep: {loss.weights.kl: [1]}}}", "both drops and sets"),
+        ("variants: {a: {set: {training: 100}}}", "training is 100"),
         ("seeds: 3", "variants is missing"),
     ],
 )

@@ -85,3 +85,7 @@ def test_ted_joint_arrays_give_the_papers_nine_directions(tmp_path):
         np.save(tmp_path / "a.npy", wrong)
         with pytest.raises(UserError, match=message):
             read_joint_array(tmp_path / "a.npy")
+
+
+def test_a_spine_that_shares_its_joint_with_the_legs_still_leans(data):
+    assert round_trip(read_bvh(data / "bvh" / "query_4_1.bvh"))[2][:, 0].max() < 0.1

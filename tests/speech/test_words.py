@@ -5,12 +5,21 @@ from praatio import textgrid
 
 from tests.support import prepared
 from zeroeggs_jax import UserError, read_words
-from zeroeggs_jax.speech.words import tokens, transcripts_beside
+from zeroeggs_jax.speech.transcripts import transcripts_beside
+from zeroeggs_jax.speech.words import tokens
 
 SPOKEN = [("we", 1.0, 1.2), ("don't", 1.2, 1.7), ("go", 2.0, 2.5)]
 TIMED = [
     {"word": word, "start": start, "end": end}
     for word, (_, start, end) in zip((" We", " don\u2019t", " go."), SPOKEN, strict=True)
+]
+PIECES = [
+    (" [up", 0, 1),
+    (" music]", 1, 9),
+    (" We", 1000, 1200),
+    (" don", 1200, 1500),
+    ("'t", 1500, 1700),
+    (" go", 2000, 2500),
 ]
 FILES = {
     "whisper.json": json.dumps({"text": "", "segments": [{"text": "", "start": 1, "end": 3, "words": TIMED}]}),
@@ -22,6 +31,12 @@ FILES = {
     "cpp.json": json.dumps(
         {"transcription": [{"text": w, "offsets": {"from": 1000 * a, "to": 1000 * b}} for w, a, b in SPOKEN]}
     ),
+    "pieces.json": json.dumps({"transcription": [{"text": w, "offsets": {"from": a, "to": b}} for w, a, b in PIECES]}),
+    "labelled.srt": "1\n00:01,0 --> 00:01,7\nAna Lopez: We\\Ndon't (Laughter)\n\n2\n00:02,0 --> 00:02,5\nAna Lopez: go",
+    "highlighted.srt": "00:01,0 --> 00:01,2\n<u>We</u> don't go\n\n00:01,2 --> 00:01,7\nWe <u>don't</u> go\n\n"
+    "00:01,7 --> 00:02,0\nWe don't go\n\n00:02,0 --> 00:02,5\nWe don't <u>go</u>",
+    "rolling.vtt": "WEBVTT\n\n00:01.000 --> 00:01.700\n \nwe<00:01.200><c> don't</c>\n\n"
+    "00:01.700 --> 00:01.710\nwe don't\n \n\n00:02.000 --> 00:02.500\nwe don't\ngo\n",
     "a.srt": "1\n00:00:01,000 --> 00:00:01,700\n- <i>We</i>\ndon't [laughs]\n\n"
     "2\n00:00:02,000 --> 00:00:02,500\n{\\an8}GO!\n",
     "tight.srt": "1\n0:0:1,0-->0:0:1,7\nWe don't\n2\n00:00:02.000 --> 00:00:02.500\ngo",
@@ -70,6 +85,7 @@ def test_real_textgrids_agree_with_praatio(data):
 
 
 def test_text_in_any_script():
+    assert tokens("1,000.5, 2") == ["1,000.5", "2"]
     assert tokens("Straße, CAFE\u0301! Привет، مرحبا हिन्दी 안녕") == [
         "strasse",
         "café",
@@ -101,11 +117,20 @@ def test_mistakes_are_explained(tmp_path, name, text, message):
 
 
 def test_the_most_exact_transcript_is_found_and_other_json_is_passed_over(tmp_path):
-    for name, text in {"A.srt": "", "a.json": FILES["api.JSON"], "b.json": '{"camera": 2}', "b.wav.vtt": ""}.items():
+    for name, text in {
+        "A.srt": "",
+        "a.json": FILES["api.JSON"],
+        "b.json": '{"segments": [{"camera": 2}]}',
+        "b.wav.vtt": "",
+        "c.en-GB.vtt": "",
+        "d.en.srt": "",
+        "d.fr.srt": "",
+    }.items():
         (tmp_path / name).write_text(text)
-    assert transcripts_beside([tmp_path / f"{stem}.wav" for stem in "abc"]) == [
+    assert transcripts_beside([tmp_path / f"{stem}.wav" for stem in "abcd"]) == [
         tmp_path / "a.json",
         tmp_path / "b.wav.vtt",
+        tmp_path / "c.en-GB.vtt",
         None,
     ]
 

@@ -118,3 +118,22 @@ def test_the_command_writes_variants_and_spares_its_inputs(zeroeggs, transition_
     ]
     assert len(read_bvh(tmp_path / "j_2.bvh")) == 72
     assert "one of the inputs" in zeroeggs(*command, clip, status=2).err
+
+
+def test_a_second_clip_that_lies_down_or_has_another_floor_ends_on_the_floor(joiner, notes):
+    a, b = performance("Calm", 1), performance("Grand", 1)
+    wxyz, translations = b.rotations.copy(), b.translations.copy()
+    wxyz[:, 0], translations[:, 0, 1] = rotations.about_axis(0, np.array([-np.pi / 2])), 9
+    lying = replace(b, rotations=wxyz, translations=translations)
+    assert (
+        joiner.join(a, renamed(in_other_space(lying, 0.01, 0), "rig:{}".format), 12).world_positions()[-1, :, 1].max()
+        < 60
+    )
+    sunk = replace(b, translations=b.translations - np.eye(22)[0, :, None] * [0, 90.0, 0])
+    assert gap(joiner.join(a, sunk, 12)[42:], b) < 0.5 and "another floor" in notes.text
+
+
+def test_position_channels_that_stay_at_zero_are_whole_bones(joiner):
+    clip = performance("Calm", 1)
+    collapsed = replace(clip, translations=clip.translations * np.eye(22)[0, :, None])
+    assert gap(joiner.join(collapsed, collapsed, 12), joiner.join(clip, clip, 12)) < 0.01

@@ -16,14 +16,14 @@ def ablate(
     overrides: SetOption = None,
     task: Annotated[str, typer.Option(metavar="I/N", help="Do share I of N, from 0, as one task of an array.")] = "0/1",
     devices_per_run: Annotated[int, typer.Option(min=1, help="As many runs go at once as there is room for.")] = 1,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the expected cost, and stop.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the study, print its cost, and stop.")] = False,
 ) -> None:
     """Run a loss study: train every variant at every seed, score them, and compare them with the baseline."""
     from data_pipeline.dataset import Dataset
     from zeroeggs_jax.cli.systems import system_named
     from zeroeggs_jax.evaluation.study import read_study
     from zeroeggs_jax.evaluation.study_report import write_study_report
-    from zeroeggs_jax.evaluation.study_results import Findings, Ledger, primary_metrics
+    from zeroeggs_jax.evaluation.study_results import Findings, Ledger, measurable, primary_metrics
     from zeroeggs_jax.evaluation.study_tables import write_tables
     from zeroeggs_jax.evaluation.study_training import Stopped, StudyTrainer
 
@@ -37,10 +37,11 @@ def ablate(
         "Study %s: %d variant(s) and the baseline, at %d seed(s).", plan.name, len(plan.changes) - 1, len(plan.seeds)
     )
     trainer.announce_cost(ours)
+    scorer = system.scorer(split, [run.config for run in plan.runs])
+    primary = measurable(primary, plan, scorer)
     if dry_run:
         return
-    scorer = system.scorer(split, [run.config for run in plan.runs])
-    ledger = Ledger(out, scorer)
+    ledger = Ledger(out, scorer, system.identity)
     waiting = [run for run in ours if not ledger.current(run)]
     try:
         for done, (run, finite) in enumerate(trainer.train(waiting), start=1):

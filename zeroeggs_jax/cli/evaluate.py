@@ -66,12 +66,7 @@ def evaluate(
 def report(out: Path, model: Path, scorer: "Scorer", encoder: "FgdEncoder | None" = None) -> None:
     from zeroeggs_jax.evaluation.model_report import write_model_report
 
-    try:
-        scores = scorer.score(model)
-    except FloatingPointError:
-        raise UserError(
-            f"The output of {model} is not finite, so it has no scores. Train it at a lower rate."
-        ) from None
+    scores = scorer.score(model)
     if encoder:
         encoder.save(out / "fgd_encoder")
     print(write_model_report(out, str(model), scores, scorer))

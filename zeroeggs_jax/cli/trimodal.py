@@ -46,7 +46,7 @@ def generate(
     from zeroeggs_jax.batch import items as batch
     from zeroeggs_jax.batch.ledger import Ledger
     from zeroeggs_jax.motion.mapping_file import read_mapping
-    from zeroeggs_jax.speech.words import TRANSCRIPT_SUFFIXES
+    from zeroeggs_jax.speech.transcripts import TRANSCRIPT_SUFFIXES
     from zeroeggs_jax.trimodal.generator import TrimodalGenerator, TrimodalRequest
 
     began = time.perf_counter()
@@ -95,7 +95,7 @@ def evaluate(
 def _with_transcripts(items: list["Item"]) -> list["Item"]:
     from dataclasses import replace
 
-    from zeroeggs_jax.speech.words import transcripts_beside
+    from zeroeggs_jax.speech.transcripts import transcripts_beside
 
     found = transcripts_beside([item.audio for item in items])
     return [replace(item, request=replace(item.request, words=path)) for item, path in zip(items, found, strict=True)]

@@ -11,7 +11,7 @@ from zeroeggs_jax.evaluation.study import BASELINE
 
 LEVEL = 0.05
 NO_DIFFERENCE = "no detectable difference"
-TOO_FEW_SEEDS = "too few seeds"
+UNTESTED = "not tested"
 DIVERGED = "diverged"
 Results = Mapping[str, Mapping[int, Row | None]]  # By variant and seed. None for a run that diverged.
 
@@ -29,7 +29,7 @@ class Comparison:
     @property
     def verdict(self) -> str:
         if self.corrected_p is None:
-            return TOO_FEW_SEEDS
+            return UNTESTED
         return self.direction if self.corrected_p < LEVEL else NO_DIFFERENCE
 
 
@@ -46,7 +46,9 @@ def compare(results: Results, metrics: Mapping[str, Metric], primary: Sequence[s
         }
         for variant, own in values.items():
             if own:
-                baseline = {} if variant == BASELINE else values[BASELINE]
+                # The runs that survive are no fair sample, so a divergence on either side leaves nothing to test.
+                untested = variant == BASELINE or None in (*results[variant].values(), *results[BASELINE].values())
+                baseline = {} if untested else values[BASELINE]
                 found[variant][name] = _paired(own, baseline, metric, captured.get(name))
     for family in (primary, *([name] for name in metrics if name not in primary)):
         tested = [(own, name) for own in found.values() for name in family if name in own and own[name].p is not None]
@@ -55,12 +57,15 @@ def compare(results: Results, metrics: Mapping[str, Metric], primary: Sequence[s
     return found
 
 
-def overall_verdict(runs: Mapping[int, Row | None], own: Mapping[str, Comparison], primary: Sequence[str]) -> str:
-    if failed := sum(row is None for row in runs.values()):
-        return f"{DIVERGED} in {failed} of {len(runs)} runs"
-    verdicts = {own[name].verdict for name in primary if name in own} - {TOO_FEW_SEEDS}
+def overall_verdict(variant: str, results: Results, found: Comparisons, primary: Sequence[str]) -> str:
+    """Empty for a baseline that stayed finite."""
+    if failed := sum(row is None for row in results[variant].values()):
+        return f"{DIVERGED} in {failed} of {len(results[variant])} runs"
+    if variant == BASELINE:
+        return ""
+    verdicts = {found[variant][name].verdict for name in primary if name in found[variant]} - {UNTESTED}
     real = verdicts - {NO_DIFFERENCE}
-    return "mixed" if len(real) > 1 else next(iter(real or verdicts or [TOO_FEW_SEEDS]))
+    return "mixed" if len(real) > 1 else next(iter(real or verdicts or [UNTESTED]))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -80,10 +85,13 @@ def _paired(
     if len(shared) < 2:
         return Comparison(mean, len(own), difference)
     error, freedom = float(stats.sem(ours - theirs)), len(shared) - 1
-    p = float(2 * stats.t.sf(abs(difference) / error, freedom)) if error else float(difference == 0)
-    if metric.target != "captured":
+    if error > 1e-9 * abs(difference):
+        p = float(2 * stats.t.sf(abs(difference) / error, freedom))
+    else:  # Equal differences, as a count can give, have only their sign to test.
+        p = 0.5**freedom if difference else 1.0
+    if metric.target in ("lowest", "highest"):
         direction = "better" if (difference < 0) == (metric.target == "lowest") else "worse"
-    elif isinstance(captured, float):
+    elif isinstance(captured, float) and (ours.mean() < captured) == (theirs.mean() < captured):
         direction = "better" if abs(ours.mean() - captured) < abs(theirs.mean() - captured) else "worse"
     else:
         direction = "lower" if difference < 0 else "higher"

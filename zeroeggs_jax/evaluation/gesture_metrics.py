@@ -20,7 +20,7 @@ METRICS = {
     "speed_correlation": Metric("Speed correlation", "highest", "Of the hands' speed with the captured hands'"),
     "beat_consistency": Metric("Beat consistency", "captured", "Nearness of speech onsets to minima of joint speed"),
     "diversity": Metric("Diversity", "captured", "Summed distance from the clip's mean pose, in cm: range of motion"),
-    "sample_variety": Metric("Sample variety", "captured", "Mean distance between two samples for one speech, in cm"),
+    "sample_variety": Metric("Sample variety", "none", "Mean distance between two samples for one speech, in cm"),
     "acceleration": Metric("Acceleration", "captured", "Its mean size, in cm/s²"),
     "jerk": Metric("Jerk", "captured", "Its mean size, in cm/s³"),
     "foot_sliding": Metric("Foot sliding", "captured", "Ground speed of feet in contact, in cm/s"),

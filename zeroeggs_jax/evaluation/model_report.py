@@ -21,7 +21,6 @@ _CONTROLS = {
     "zero_velocity": "The last given frame, held.",
     "interpolation": "The root moves in a line, and each joint turns by the shorter way.",
 }
-_TARGETS = {"lowest": "lowest", "highest": "highest", "captured": "as captured"}
 
 
 def as_json(scores: Scores, protocol: Mapping[str, Any]) -> dict[str, Any]:
@@ -73,7 +72,7 @@ def protocol_line(protocol: Mapping[str, Any]) -> Html:
 
 def glossary(metrics: Mapping[str, Metric], row: Row) -> list[Html]:
     rows = [
-        [m.label, _TARGETS[m.target], m.meaning]
+        [m.label, m.target.replace("captured", "as captured"), m.meaning]
         for name, m in metrics.items()
         if row.get(name, NOT_APPLICABLE) != NOT_APPLICABLE
     ]

@@ -15,9 +15,9 @@ from zeroeggs_jax.files import replacing
 from zeroeggs_jax.motion.clip import Clip
 
 _STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 76em; margin: 2em auto; padding: 0 1em; color: #1d2129; }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 90em; margin: 2em auto; padding: 0 1em; color: #1d2129; }
 .table { overflow-x: auto; } table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
-th, td { padding: 4px 10px; border-bottom: 1px solid #dde; text-align: right; vertical-align: top; }
+th, td { padding: 4px 7px; border-bottom: 1px solid #dde; text-align: right; vertical-align: top; }
 th:first-child, td:first-child, .words td, .words th { text-align: left; } small { color: #667; white-space: nowrap; }
 .better { color: #0a7a3a; font-weight: 600; } .worse { color: #b3261e; font-weight: 600; }
 img { max-width: 100%; } iframe { width: 100%; height: 34em; border: 0; } summary { cursor: pointer; }
@@ -52,12 +52,13 @@ def viewer(clips: Mapping[str, Clip], waveform: np.ndarray | None, title: str) -
     )
 
 
-def number(value: float | str | None, signed: bool = False) -> str:
+def number(value: float | str | None) -> str:
     """To three figures, with no exponent."""
-    if not isinstance(value, int | float):
-        return value or ""
-    decimals = min(6, max(0, 2 - math.floor(math.log10(abs(value))))) if abs(value) > 5e-7 else 0
-    return f"{value:{'+' * signed}z,.{decimals}f}"
+    return f"{value:z,.{decimals(value, 3)}f}" if isinstance(value, int | float) else value or ""
+
+
+def decimals(value: float, figures: int) -> int:
+    return min(6, max(0, figures - 1 - math.floor(math.log10(abs(value))))) if abs(value) > 5e-7 else 0
 
 
 def write_report(path: Path, title: str, *parts: Html) -> None:

@@ -93,6 +93,12 @@ class Reference:
         speech = self.recordings[0].scored_speech[: _PREVIEW_SECONDS * SAMPLE_RATE]
         return self._captured[0].made.clip[: round(_PREVIEW_SECONDS * self.fps)], speech if len(speech) else None
 
+    @property
+    def unmeasurable(self) -> dict[str, str]:
+        """What even a copy of the capture gets no number for, apart from the variety between its samples."""
+        copy = self._controls["jittered"][None]
+        return {name: value for name, value in copy.items() if isinstance(value, str) and name != "sample_variety"}
+
     def score(self, performances: Sequence[Performance]) -> Scores:
         """Given one for each of `recordings`."""
         trials = []

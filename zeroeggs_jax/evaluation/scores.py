@@ -16,7 +16,7 @@ Row = dict[str, float | str]
 
 class Metric(NamedTuple):
     label: str
-    target: Literal["lowest", "highest", "captured"]  # "captured": the captured motion's value, and no extreme.
+    target: Literal["lowest", "highest", "captured", "none"]  # "captured": the captured motion's value.
     meaning: str
 
 
@@ -32,6 +32,10 @@ class Scores:
 class Scorer(Protocol):
     @property
     def metrics(self) -> Mapping[str, Metric]: ...
+
+    @property
+    def unmeasurable(self) -> Mapping[str, str]:
+        """The metrics that no model can get a number for here, and why."""
 
     @property
     def protocol(self) -> dict[str, Any]:

@@ -103,16 +103,19 @@ def read_study(source: str, overrides: Sequence[str] = ()) -> Study:
         )
     kind = configuration.SYSTEMS[file.system]
     preset = configuration.read_settings(file.config, path.parent, configuration.presets(kind.preset_folder))
-    base = merged(merged(preset, {"training.diagnose": True}), anchored(file.set, path.parent))
-    base, seeds = configuration.overridden(base, overrides), _seeds(file.seeds, path)
+    common, seeds = configuration.overridden(anchored(file.set, path.parent), overrides), _seeds(file.seeds, path)
     configs: dict[str, SystemConfig] = {}
     for name, changed in _expanded(file, path, MAX_RUNS // len(seeds)):
-        label = f"Study {path}, variant '{name}'"
-        values = merged(
-            merged(base, anchored(changed.set, path.parent)), {"training.seed": changed.stream * _SEEDS_PER_STREAM}
-        )
+        label, own = f"Study {path}, variant '{name}'", anchored(changed.set, path.parent)
+        keys = dict(configuration.flattened(merged(common, own)))
+        if fixed := [key for key in keys if key == "training.seed" or key.startswith("dataset")]:
+            raise UserError(f"Study {path} cannot set {fixed[0]}. Use seeds or stream, and `prepare` for the dataset.")
+        values = merged(merged(merged(preset, {"training.diagnose": True}), common), own)
         dropped = _weights_of(changed.drop, configuration.validated(kind, values, label), label)
-        configs[name] = configuration.validated(kind, merged(values, dict.fromkeys(dropped, 0)), label)
+        if both := [key for key, _ in configuration.flattened(own) if key in dropped]:
+            raise UserError(f"{label} both drops and sets {both[0]}. Keep one of the two.")
+        last = dict.fromkeys(dropped, 0) | {"training.seed": changed.stream * _SEEDS_PER_STREAM}
+        configs[name] = configuration.validated(kind, merged(values, last), label)
     baseline = configs[BASELINE].flat()
     changes = {
         name: {key: value for key, value in config.flat().items() if baseline.get(key) != value}
@@ -149,9 +152,6 @@ def _expanded(file: _StudyFile, path: Path, most: int) -> Iterator[tuple[str, _C
         sweep = dict(configuration.flattened(changed.sweep))
         if unlisted := [key for key, values in sweep.items() if not isinstance(values, list) or not values]:
             raise UserError(f"Study {path}: give the sweep of {unlisted[0]} a list of values, such as [1, 10].")
-        keys = [*sweep, *dict(configuration.flattened(changed.set)), *dict(configuration.flattened(file.set))]
-        if fixed := [key for key in keys if key == "training.seed" or key.startswith("dataset")]:
-            raise UserError(f"Study {path} cannot set {fixed[0]}. Use seeds or stream, and `prepare` for the dataset.")
         for values in product(*sweep.values()):
             name = " ".join([stem, *(re.sub(r"[^\w.,+-]", "", str(value)) for value in values)])
             folded = unicodedata.normalize("NFC", name).casefold()

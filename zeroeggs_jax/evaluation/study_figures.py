@@ -51,14 +51,21 @@ def curves(panels: Mapping[str, tuple[Mapping[str, Records], str]]) -> Figure:
     return figure
 
 
+def terms_in(records: Records) -> list[str]:
+    return sorted({key.removeprefix("share/") for record in records for key in record if key.startswith("share/")})
+
+
 def gradients(records: Records) -> Figure:
     """Each term's share of the gradient over training, and the cosines between terms at its start and its end."""
-    terms = [key.removeprefix("share/") for key in records[0] if key.startswith("share/")]
+    terms = terms_in(records)
     figure = Figure(figsize=(14, 5), layout="constrained")
     shares, *matrices = figure.subplots(1, 3, width_ratios=(2, 3, 3), sharey=True)
     steps = sorted({record["step"] for record in records})
     image = shares.imshow(
-        [_series(records, f"share/{term}")[1] for term in terms], cmap="viridis", vmin=0, aspect="auto"
+        [[_mean(records, step, f"share/{term}") for step in steps] for term in terms],
+        cmap="viridis",
+        vmin=0,
+        aspect="auto",
     )
     shown = range(0, len(steps), -(-len(steps) // 6))
     shares.set_xticks(shown, [str(steps[at]) for at in shown])
@@ -66,11 +73,8 @@ def gradients(records: Records) -> Figure:
     shares.set(title="Share of the gradient's norm", xlabel="Step")
     figure.colorbar(image, ax=shares)
     for panel, step in zip(matrices, (steps[0], steps[-1]), strict=True):
-        cosines = np.full((len(terms), len(terms)), np.nan)
-        for a, b in np.ndindex(cosines.shape):
-            key = f"cosine/{terms[a]}/{terms[b]}"
-            if found := [record[key] for record in records if record["step"] == step and key in record]:
-                cosines[a, b] = cosines[b, a] = np.mean(found)
+        one_way = np.array([[_mean(records, step, f"cosine/{a}/{b}") for b in terms] for a in terms])
+        cosines = np.fmax(one_way, one_way.T)
         image = panel.imshow(
             cosines, cmap=colormaps["RdBu_r"].with_extremes(bad="#ccc"), vmin=-1, vmax=1, aspect="auto"
         )
@@ -78,6 +82,12 @@ def gradients(records: Records) -> Figure:
         panel.set_title(f"Cosines between gradients, step {step}")
     figure.colorbar(image, ax=matrices[-1])
     return figure
+
+
+def _mean(records: Records, step: int, key: str) -> float:
+    """NaN where no seed has the figure: logs leave out what is not finite."""
+    found = [record[key] for record in records if record["step"] == step and key in record]
+    return float(np.mean(found)) if found else np.nan
 
 
 def _series(records: Records, key: str) -> np.ndarray:

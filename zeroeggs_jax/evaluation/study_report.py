@@ -8,7 +8,6 @@ from zeroeggs_jax.evaluation.comparisons import LEVEL, Comparison
 from zeroeggs_jax.evaluation.model_report import glossary, protocol_line
 from zeroeggs_jax.evaluation.pages import Html, element, number, picture, table
 from zeroeggs_jax.evaluation.scores import NOT_APPLICABLE, Scorer
-from zeroeggs_jax.evaluation.study import BASELINE
 from zeroeggs_jax.evaluation.study_figures import Records
 from zeroeggs_jax.evaluation.study_results import PREVIEW, Findings
 from zeroeggs_jax.evaluation.study_tables import change
@@ -27,11 +26,11 @@ def write_study_report(out: Path, findings: Findings, scorer: Scorer, curve: str
     verdicts = [
         [
             variant,
-            element("span", verdict := findings.verdict(variant), kind=verdict.split()[0]),
+            element("span", verdict := findings.verdict(variant), kind=verdict),
             ", ".join(f"{key} = {value}" for key, value in changes.items()),
         ]
         for variant, changes in study.changes.items()
-        if variant != BASELINE
+        if findings.verdict(variant)
     ]
     parts = [
         protocol_line(scorer.protocol),
@@ -115,7 +114,7 @@ def _training(out: Path, findings: Findings, curve: str) -> list[Html]:
         ),
         picture(study_figures.curves(panels), "Learning curves"),
     ]
-    if shown := [(variant, own) for variant, own in diagnostics.items() if own][:_MOST_SHOWN]:
+    if shown := [(variant, own) for variant, own in diagnostics.items() if study_figures.terms_in(own)][:_MOST_SHOWN]:
         parts += [
             element("h2", "Gradients"),
             element(

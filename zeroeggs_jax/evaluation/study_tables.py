@@ -8,7 +8,7 @@ from string import Template
 
 from zeroeggs_jax.evaluation.comparisons import DIVERGED, LEVEL, Comparison
 from zeroeggs_jax.evaluation.model_report import as_text
-from zeroeggs_jax.evaluation.pages import number
+from zeroeggs_jax.evaluation.pages import decimals, number
 from zeroeggs_jax.evaluation.scores import NOT_ENOUGH_DATA
 from zeroeggs_jax.evaluation.study import BASELINE
 from zeroeggs_jax.evaluation.study_results import Findings
@@ -73,7 +73,7 @@ def write_tables(out: Path, findings: Findings, encoder: str | None) -> str:
         [
             variant,
             *(cell(own.get(name)) for name in findings.primary),
-            "" if variant == BASELINE else findings.verdict(variant),
+            findings.verdict(variant),
         ]
         for variant, own in findings.comparisons.items()
     ]
@@ -89,8 +89,9 @@ def cell(comparison: Comparison | None) -> str:
 def change(comparison: Comparison) -> str:
     if comparison.difference is None:
         return ""
-    margin = "" if comparison.margin is None else f" ± {number(comparison.margin)}"
-    return f"({number(comparison.difference, signed=True)}{margin})"
+    places = decimals(comparison.margin or comparison.difference, 2)
+    margin = "" if comparison.margin is None else f" ± {comparison.margin:,.{places}f}"
+    return f"({comparison.difference:+z,.{places}f}{margin})"
 
 
 def _interval(comparison: Comparison) -> list[float | None]:
@@ -119,6 +120,10 @@ def _latex(findings: Findings, encoder: str | None) -> str:
         )
         return f"${mean}{mark}$" + rf" {{\scriptsize ${difference}$}}" * bool(difference)
 
+    def label(variant: str) -> str:
+        verdict = findings.verdict(variant)
+        return escaped(variant) + f" ({verdict})" * verdict.startswith(DIVERGED)
+
     def line(*cells: str) -> str:
         return " & ".join(cells) + r" \\"
 
@@ -129,7 +134,7 @@ def _latex(findings: Findings, encoder: str | None) -> str:
         + rf" FGD encoder \texttt{{{encoder}}}."
         * bool(encoder)
     )
-    rows = [line(escaped(variant), *map(entry, map(own.get, names))) for variant, own in findings.comparisons.items()]
+    rows = [line(label(variant), *map(entry, map(own.get, names))) for variant, own in findings.comparisons.items()]
     targets = [Comparison(value, 0) if isinstance(value := captured.get(name), float) else None for name in names]
     return _LATEX.substitute(
         caption=caption,

@@ -13,11 +13,10 @@ from typing import Any, NamedTuple
 import jax
 
 from zeroeggs_jax.config import SystemConfig
-from zeroeggs_jax.errors import UserError
+from zeroeggs_jax.errors import NotFinite, UserError
 from zeroeggs_jax.evaluation.study import Run
 from zeroeggs_jax.notes import log
 from zeroeggs_jax.training import loop
-from zeroeggs_jax.training.monitor import Diverged
 from zeroeggs_jax.training.programs import Programs
 from zeroeggs_jax.training.replicas import Replicas
 from zeroeggs_jax.training.run_folder import RunFolder, RunIdentity
@@ -106,7 +105,7 @@ class StudyTrainer:
                     setup, folder = self._setup(run.config), RunFolder(self._out / run.folder)
                     programs, identity = self._programs(bench, run, setup), self._identity(run.config)
                     loop.train(setup, run.config.training, folder, identity, programs=programs, signals=signals)
-            except Diverged:
+            except NotFinite:
                 return False
             finally:
                 free.put(bench)

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from zeroeggs_jax.arrays import blocks
+from zeroeggs_jax.errors import NotFinite
 from zeroeggs_jax.evaluation.reference import Performance, Recording
 from zeroeggs_jax.gesture import losses
 from zeroeggs_jax.gesture.batch import Batch
@@ -29,7 +30,7 @@ _WINDOWS_AT_ONCE = 8
 
 
 class Rehearsal:
-    """A held-out take as the model reads it. Its style comes from the end of its lead-in, which is not scored."""
+    """A held-out take as the model reads it. Its style and its facing come from its lead-in, which is not scored."""
 
     def __init__(self, model: GestureModel, recording: Recording) -> None:
         clip, lead = recording.clip, recording.lead
@@ -37,7 +38,7 @@ class Rehearsal:
         pose, root = pose_features(clip, model.rig)
         self.pose, self.root = pose[lead:], Root(*(field[lead:] for field in root))
         self.speech = speech_features(recording.waveform, model.fps, model.mel_filters)[lead:]
-        self.facing_target = facing_target(clip, model.rig, model.settings.facing)
+        self.facing_target = facing_target(clip[:lead], model.rig, model.settings.facing)
         self.example = pose[max(0, lead - model.example_frames) : lead]
         by_label = model.settings.conditioning == "label"
         self.style = (
@@ -64,7 +65,7 @@ def perform(model: GestureModel, rehearsals: Sequence[Rehearsal]) -> list[Perfor
     clips = {}
     for job in Engine(model, model.network(), chunk_frames=64, slots=None).run(jobs()):
         if not (np.isfinite(job.position).all() and np.isfinite(job.rotations).all()):
-            raise FloatingPointError("The model's output is not finite.")
+            raise NotFinite("The model's output is not finite, so it has no scores. Train it at a lower rate.")
         clips[job.tag] = rigid_clip(job.ticket, model.fps, job.position, job.rotations)
     return [
         Performance(clips[index, 0], [clips[index, n] for n in range(1, len(draws))])
@@ -96,7 +97,9 @@ class TermMeter:
             )
             parts.append(self._programs[network](model.params, model.statistics, batch))
         names = [*LossSettings().all_weights, *self._custom, "window_error"] if parts else []
-        return {name: float(np.concatenate([part[name] for part in parts])[: len(windows)].mean()) for name in names}
+        values = {name: np.concatenate([part[name] for part in parts])[: len(windows)] for name in names}
+        # A user's term may be undefined on some windows, such as those with no contact.
+        return {name: float(own[np.isfinite(own)].mean()) for name, own in values.items() if np.isfinite(own).any()}
 
 
 def _row(each: Rehearsal, start: int, width: int, example_frames: int) -> tuple[Any, ...]:

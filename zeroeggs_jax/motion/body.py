@@ -55,7 +55,7 @@ class Body(NamedTuple):
         return self.spine[0]
 
 
-def find_body(clip: Clip, label: object, mapping: JointMapping | None = None) -> Body:
+def find_body(clip: Clip, label: object, mapping: JointMapping | None = None, any_stance: bool = False) -> Body:
     """Raises UserError, naming `label`, if the skeleton is no humanoid or its limbs cannot be told."""
     skeleton, positions = clip.skeleton, sample_frames([clip], 200).world_positions()
     mapped = (mapping or JointMapping()).joints_in(skeleton)
@@ -82,7 +82,7 @@ def find_body(clip: Clip, label: object, mapping: JointMapping | None = None) ->
         raise UserError(
             f"{label}: its arms do not hang from {skeleton.names[hips]}. Name the hips in a --mapping file."
         )
-    if legs and _stands_on_all_fours(positions, arms, legs):
+    if legs and not any_stance and _stands_on_all_fours(positions, arms, legs):
         raise UserError(f"{label} stands on four legs. Only motion of upright humanoids can be retargeted.")
     neck = [] if head is None else [joint for joint in skeleton.lineage(head) if joint not in to_chest]
     return Body(to_chest[to_chest.index(hips) :], neck, arms, legs)

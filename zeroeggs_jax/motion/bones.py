@@ -41,7 +41,7 @@ def directions(clip: Clip, rig: Rig, bones: Bones) -> Float[np.ndarray, "frames 
 
 
 def posed(rest: Clip, bones: Bones, wanted: Float[np.ndarray, "frames bones 3"], still: list[int], fps: float) -> Clip:
-    """One frame that faces +Z, turned so that its bones point as wanted. The `still` joints do not move.
+    """One frame that faces +Z, turned so that its bones point as wanted. The `still` joints do not turn.
 
     A bone is turned by the first of its joints that carries no other. Bones with no such joint, like shoulders on a
     skeleton with no collar bones, share the turn that suits them best.
@@ -57,8 +57,9 @@ def posed(rest: Clip, bones: Bones, wanted: Float[np.ndarray, "frames bones 3"],
             free = [
                 joint for joint in skeleton.lineage(end)[len(skeleton.lineage(start)) - 1 : -1] if joint not in carrying
             ]
-            if not free:
+            if not free and len(ends) > 1:
                 continue
+            free = free or [start]
             # Where the ray from the bone's start meets the sphere that its end can reach.
             ray, pivot, lever = by_bone[start, end], body.span(start, free[0]), body.span(free[0], end)
             along = np.sum(ray * pivot, axis=-1)
@@ -67,7 +68,7 @@ def posed(rest: Clip, bones: Bones, wanted: Float[np.ndarray, "frames bones 3"],
             tips = [tip for first, tip in bones if first == end]
             if free[0] == start and len(ends) == len(tips) == 1:
                 body.turn(start, _twist(ray, body.span(end, tips[0]), by_bone[end, tips[0]]))
-    return body.clip(fps)
+    return body.clip(fps, still)
 
 
 class _Turning:
@@ -92,7 +93,8 @@ class _Turning:
             )
         return total
 
-    def clip(self, fps: float) -> Clip:
+    def clip(self, fps: float, still: list[int]) -> Clip:
+        self._turns |= {joint: self._turns[-1] for joint in still if self._carrier(joint) >= 0}
         rest = self._rest
         translations, wxyz = (
             field.astype(np.float32).repeat(self._frames, 0) for field in (rest.translations, rest.rotations)

@@ -5,7 +5,7 @@ from collections import deque
 
 import numpy as np
 
-from zeroeggs_jax.errors import UserError, list_some
+from zeroeggs_jax.errors import NotFinite, list_some
 from zeroeggs_jax.notes import log
 from zeroeggs_jax.training.logs import Logs
 from zeroeggs_jax.training.programs import StepReport
@@ -13,10 +13,6 @@ from zeroeggs_jax.training.replicas import Replicas, to_host
 
 MAX_UNSOUND_STEPS = 10
 _STEPS_IN_FLIGHT = 2
-
-
-class Diverged(UserError):
-    """The steps of a run are no longer finite."""
 
 
 class Monitor:
@@ -64,7 +60,7 @@ class Monitor:
         self._skipped += 1
         self._unsound_in_a_row += 1
         if self._unsound_in_a_row == MAX_UNSOUND_STEPS:
-            raise Diverged(
+            raise NotFinite(
                 f"Stopped at step {step}: {MAX_UNSOUND_STEPS} steps in a row were not finite in {culprits}. "
                 "None reached the weights. Start a new run with a lower training.learning_rate."
             )

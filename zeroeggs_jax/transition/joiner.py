@@ -14,8 +14,9 @@ from zeroeggs_jax.motion.body import JointMapping
 from zeroeggs_jax.motion.bvh_reader import read_bvh
 from zeroeggs_jax.motion.clip import Clip, concatenated
 from zeroeggs_jax.motion.comparison import is_same_body
-from zeroeggs_jax.motion.retarget import Character, retarget
-from zeroeggs_jax.motion.rig import Axis, Rig, infer_rig, sample_frames
+from zeroeggs_jax.motion.retarget import Character, retarget, with_whole_bones
+from zeroeggs_jax.motion.rig import Rig, infer_rig, sample_frames
+from zeroeggs_jax.motion.up_axis import up_axis
 from zeroeggs_jax.notes import log
 from zeroeggs_jax.transition.model import TransitionModel, load_transition_model
 from zeroeggs_jax.transition.placement import Place, placed
@@ -25,7 +26,6 @@ from zeroeggs_jax.transition.welding import weld
 
 MAX_SECONDS = 10
 _FLOOR_FRAMES = 60  # Retargeting finds the floor from the frames that it is given, so some of the whole clip go along.
-_NEAR_FLOOR_CENTIMETRES = 15
 
 
 class Joiner:
@@ -65,7 +65,7 @@ class Joiner:
         temperature: float = 1.0,
     ) -> list[tuple[Clip, Clip, Clip]]:
         """For each seed, the three parts of `join`'s result. All are drawn in one batch."""
-        a, b = (clip if isinstance(clip, Clip) else read_bvh(clip) for clip in (first, second))
+        a, b = (with_whole_bones(clip if isinstance(clip, Clip) else read_bvh(clip)) for clip in (first, second))
         if not 1 <= frames <= MAX_SECONDS * a.fps:
             raise UserError(
                 f"The transition has {frames} frames. Choose from 1 to {MAX_SECONDS * a.fps:.0f} ({MAX_SECONDS} s)."
@@ -76,22 +76,15 @@ class Joiner:
             f"The {word} clip" if isinstance(clip, Clip) else clip
             for word, clip in (("first", first), ("second", second))
         ]
-        native = self._is_native(a)
-        home = Character.of(a, labels[0], self._mapping, self.model.rig.up if native else self._mapping.up)
-        b = self._on_skeleton_of(a, home, b, labels[1]).resampled(a.fps)
+        home, native = self._character(a, labels[0])
         unit = self.model.rig.centimetres_per_unit if native else infer_rig([a]).centimetres_per_unit
+        b = self._on_skeleton_of(a, home, unit, b, labels[1]).resampled(a.fps)
         b = placed(a, b, home, (frames + 1) / a.fps, place, turn, unit)
-        driven = Rig(replace(home.upright.roles, hips=home.body.hips)).to_standard
-        return [
-            (
-                a,
-                _expressed_like(
-                    a[-1:], weld(driven(a[-2:]), driven(middle), driven(b[:2]), home), b[:1], home.body.hips
-                )[1:-1],
-                b,
-            )
-            for middle in self._raw(a, b, frames, None if native else home, seeds, temperature)
-        ]
+        driven, joined = Rig(replace(home.upright.roles, hips=home.body.hips)).to_standard, []
+        for raw in self._raw(a, b, frames, None if native else home, seeds, temperature):
+            welded = weld(driven(a[-2:]), driven(raw), driven(b[:2]), home)
+            joined.append((a, _expressed_like(a[-1:], welded, b[:1], home.body.hips)[1:-1], b))
+        return joined
 
     def _raw(
         self, a: Clip, b: Clip, frames: int, foreign: Character | None, seeds: Sequence[int], temperature: float
@@ -125,30 +118,24 @@ class Joiner:
             middles.append(replace(middle, skeleton=a.skeleton, fps=a.fps))
         return middles
 
-    def _is_native(self, clip: Clip) -> bool:
-        rig, skeleton = self.model.rig, self.model.skeleton
-        if not is_same_body(clip.skeleton.scaled(rig.centimetres_per_unit), skeleton):
-            return False
-        return _has_up(clip.in_joint_order(skeleton), rig)
+    def _character(self, clip: Clip, label: object) -> tuple[Character, bool]:
+        """The clip's, and whether it is the model's own body in the model's own space."""
+        model, up = self.model, self._mapping.up or up_axis(clip, label, self._mapping)
+        if up != model.rig.up or not is_same_body(clip.skeleton.scaled(model.rig.centimetres_per_unit), model.skeleton):
+            return Character.of(clip, label, self._mapping, up), False
+        # From the model's standing poses, which say more of the body than a clip that may lie on the floor.
+        standing = model.rig.from_standard(model.standing).in_joint_order(clip.skeleton)
+        return Character.of(standing, label, self._mapping, up), True
 
-    def _on_skeleton_of(self, a: Clip, home: Character, b: Clip, label: object) -> Clip:
-        rig = infer_rig([a])
-        up: Axis | None = self._mapping.up
-        if is_same_body(*(clip.skeleton.scaled(rig.centimetres_per_unit) for clip in (b, a))):
+    def _on_skeleton_of(self, a: Clip, home: Character, unit: float, b: Clip, label: object) -> Clip:
+        own, _ = self._character(b, label)
+        if own.upright.up == home.upright.up and is_same_body(b.skeleton.scaled(unit), a.skeleton.scaled(unit)):
             b = b.in_joint_order(a.skeleton)
-            if _has_up(b, replace(rig, up=home.upright.up)):
-                return replace(
-                    b, skeleton=a.skeleton, translations=b.translations + (a.skeleton.offsets - b.skeleton.offsets)
-                )
+            return replace(
+                b, skeleton=a.skeleton, translations=b.translations + (a.skeleton.offsets - b.skeleton.offsets)
+            )
         log.info("%s is on another skeleton, and is retargeted to the first clip's.", label)
-        return replace(retarget(b, Character.of(b, label, self._mapping, up), home), skeleton=a.skeleton)
-
-
-def _has_up(clip: Clip, rig: Rig) -> bool:
-    """Whether the clip shares the rig's up axis: it stands upright, or else lies on the floor."""
-    standard = rig.to_standard(sample_frames([clip], 100))
-    lowest = np.abs(standard.world_positions()[..., 1].min(axis=1))
-    return rig.is_upright(standard) or bool(lowest.max() < _NEAR_FLOOR_CENTIMETRES)
+        return replace(retarget(b, own, home), skeleton=a.skeleton)
 
 
 def _expressed_like(before: Clip, driven: Clip, after: Clip, hips: int) -> Clip:

@@ -12,12 +12,14 @@ from zeroeggs_jax.errors import UserError
 from zeroeggs_jax.motion import rotations
 from zeroeggs_jax.motion.clip import Clip
 from zeroeggs_jax.motion.retarget import Character
+from zeroeggs_jax.motion.rig import sample_frames
 from zeroeggs_jax.notes import log
 
 Place = str | tuple[float, float]
 _WORDS = ("auto", "keep", "follow")
 _GROUND = np.array([1.0, 0, 1])
 _MOMENTUM_SECONDS = 0.2
+_OTHER_FLOOR = 0.4  # In leg lengths. A smaller difference may be a step or a jump.
 # Per second of transition: how far from where momentum leads a body still gets, in leg lengths, and how far it turns.
 _EASY_DETOUR, _EASY_TURN = 0.8, math.radians(120)
 
@@ -61,6 +63,10 @@ def placed(
             and abs(math.remainder(heading - end.heading, math.tau)) <= _EASY_TURN * seconds
         )
 
+    rise = 0.0 if place == "keep" else _floor(first, character) - _floor(second, character)
+    rise *= abs(rise) > _OTHER_FLOOR * (character.leg_length or np.inf)
+    if rise:
+        log.info("The second clip stands on another floor, and is moved to the first's. --place keep leaves it.")
     if place == "auto":
         place = "keep" if is_easy(start.position, start.heading) else "follow"
         if place == "follow":
@@ -72,11 +78,12 @@ def placed(
         position = end.position + rotations.rotate(_about_up(end.heading), np.array([-place[0], 0, place[1]]) / unit)
     if not is_easy(position, heading):
         log.info("That is a long way or a sharp turn for %.2g s, and the feet may slide. Give more frames.", seconds)
-    if place == "keep" and not degrees:
+    if place == "keep" and not degrees and not rise:
         return second
     upright, turn = character.upright.to_standard(second), _about_up(heading - start.heading)
     translations, wxyz = upright.translations.copy(), upright.rotations.copy()
     translations[:, 0] = position + rotations.rotate(turn, translations[:, 0] - start.position)
+    translations[:, 0, 1] += rise
     wxyz[:, 0] = rotations.multiply(turn, wxyz[:, 0])
     return character.upright.from_standard(replace(upright, translations=translations, rotations=wxyz))
 
@@ -88,6 +95,10 @@ def _stance(clip: Clip, frame: int, character: Character) -> _Stance:
     w, _, y, _ = rotations.multiply(wxyz[frame], rotations.inverse(character.t_pose[hips]))
     velocity = (path[-1] - path[0]) * _GROUND * clip.fps / max(1, len(clip) - 1)
     return _Stance(path[frame] * _GROUND, 2 * math.atan2(y, w), velocity)
+
+
+def _floor(clip: Clip, character: Character) -> float:
+    return float(character.upright.to_standard(sample_frames([clip], 100)).world_positions()[..., 1].min())
 
 
 def _about_up(radians: float) -> Float[np.ndarray, "4"]:

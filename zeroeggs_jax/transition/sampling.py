@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from zeroeggs_jax.arrays import blocks
-from zeroeggs_jax.errors import UserError
+from zeroeggs_jax.errors import NotFinite
 from zeroeggs_jax.motion import rotations
 from zeroeggs_jax.motion.aiming import aim
 from zeroeggs_jax.motion.clip import Clip, Skeleton
@@ -47,7 +47,7 @@ class Sampling:
             parts.append(_sample(self.model.sampler(), frames, self._arrays, np.float32(missing), *padded))
         made = np.concatenate(jax.device_get(parts))[: len(target), CONTEXT_FRAMES - 2 : CONTEXT_FRAMES - 1 + missing]
         if not np.isfinite(made).all():
-            raise UserError("The model's output is not finite. Lower the temperature, or bring the clips closer.")
+            raise NotFinite("The model's output is not finite. Lower the temperature, or bring the clips closer.")
         return layout.seen_from(anchor, made, back=True)
 
     def clip(self, poses: Float[np.ndarray, "frames pose"], skeleton: Skeleton) -> Clip:

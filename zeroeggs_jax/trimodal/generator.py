@@ -20,7 +20,8 @@ from zeroeggs_jax.notes import log
 from zeroeggs_jax.speech.audio import SAMPLE_RATE, as_waveform, read_audio
 from zeroeggs_jax.speech.features import frame_count
 from zeroeggs_jax.speech.loudness import levelling_gain
-from zeroeggs_jax.speech.words import Word, read_words, require_within, spread_words
+from zeroeggs_jax.speech.transcripts import read_words
+from zeroeggs_jax.speech.words import Word, require_within, spread_words
 from zeroeggs_jax.threads import map_ahead
 from zeroeggs_jax.trimodal.model import TrimodalModel, load_trimodal_model
 from zeroeggs_jax.trimodal.settings import FPS, SEED_FRAMES
@@ -148,8 +149,8 @@ class TrimodalGenerator:
 
 def clip_of(model: TrimodalModel, job: Job, fps: float) -> Clip:
     """As long as the audio, and in standard space. A spline fills in frames, so that higher rates have no corners."""
-    at = np.minimum(np.arange(frame_count(len(job.waveform), fps)) * FPS / fps, len(job.poses) - 1)
-    poses = CubicSpline(np.arange(len(job.poses)), job.poses)(at)
+    at = np.arange(frame_count(len(job.waveform), fps)) * FPS / fps
+    poses = CubicSpline(np.arange(len(job.poses)), job.poses, bc_type="natural")(at)
     if job.fade_out:
         left = np.minimum((at[-1] - at) / _FADE_FRAMES, 1)[:, None]
         poses *= np.where(left < 0.5, 2 * left**2, 1 - 2 * (1 - left) ** 2)

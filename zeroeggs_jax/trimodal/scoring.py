@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from zeroeggs_jax.errors import NotFinite
 from zeroeggs_jax.evaluation.reference import Performance, Recording
 from zeroeggs_jax.motion.bones import directions
 from zeroeggs_jax.speech.loudness import levelling_gain
@@ -39,7 +40,7 @@ def perform(model: TrimodalModel, recordings: Sequence[Recording], fps: float) -
     clips = {}
     for job in Synthesiser(model).run(jobs()):
         if not np.isfinite(job.poses).all():
-            raise FloatingPointError("The model's output is not finite.")
+            raise NotFinite("The model's output is not finite, so it has no scores. Train it at a lower rate.")
         clips[job.tag] = clip_of(model, job, fps)
     return [
         Performance(clips[index, 0], [clips[index, n] for n in range(1, len(temperatures))])

@@ -18,7 +18,7 @@ class GestureScorer:
     def __init__(self, dataset: Dataset, split: str, reference: Reference, mapping: JointMapping | None = None) -> None:
         self.dataset, self.reference, self._split, self._mapping = dataset, reference, split, mapping or JointMapping()
         self.protocol: dict[str, Any] = {"dataset": dataset.summary, "split": split} | reference.protocol
-        self.captured_preview = reference.captured_preview
+        self.captured_preview, self.unmeasurable = reference.captured_preview, reference.unmeasurable
 
     def score(self, model: Path) -> Scores:
         tails = {take["name"] for take in self.dataset.splits["train"]} if self._split != "train" else set()

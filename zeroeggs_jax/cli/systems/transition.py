@@ -26,6 +26,7 @@ class TransitionScorer:
         self.protocol: dict[str, Any] = {
             "dataset": dataset.summary, "split": split, "fps": dataset.fps, "windows": len(self._benchmark.windows),
         }  # fmt: skip
+        self.unmeasurable: dict[str, str] = {}
         self.captured_preview = (self._benchmark.sample(None), None)
 
     def score(self, model: Path) -> Scores:

@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,10 @@ from data_pipeline.references import reference_for
 from zeroeggs_jax.cli.systems import System
 from zeroeggs_jax.cli.systems.gesture_scorer import GestureScorer
 from zeroeggs_jax.config import Config
+from zeroeggs_jax.errors import UserError, list_some
 from zeroeggs_jax.evaluation.gesture_metrics import METRICS
 from zeroeggs_jax.evaluation.reference import Reference
-from zeroeggs_jax.evaluation.scores import NOT_ENOUGH_DATA, Metric, Scores
+from zeroeggs_jax.evaluation.scores import NOT_ENOUGH_DATA, Metric, Row, Scores
 from zeroeggs_jax.gesture.custom_terms import source_digests
 from zeroeggs_jax.gesture.model import GestureModel, load_model
 from zeroeggs_jax.gesture.scoring import Rehearsal, TermMeter, perform
@@ -29,17 +30,27 @@ class ZeroEggsScorer(GestureScorer):
     def __init__(self, dataset: Dataset, split: str, reference: Reference, custom: Mapping[str, CustomTerm]) -> None:
         super().__init__(dataset, split, reference)
         self._meter = TermMeter(custom)
+        self.protocol |= {"custom_terms": source_digests(custom)} if custom else {}
 
     def score(self, model: Path) -> Scores:
-        loaded = load_model(model)
+        loaded, reference = load_model(model), self.reference
         require_fit(loaded, self.dataset)
-        rehearsals = [Rehearsal(loaded, each) for each in self.reference.recordings]
-        scores, terms = self.reference.score(perform(loaded, rehearsals)), self._meter(loaded, rehearsals)
-        return replace(
-            scores,
-            metrics=scores.metrics | {"window_error": terms.pop("window_error", NOT_ENOUGH_DATA)},
-            loss_terms=terms,
-        )
+        if loaded.settings.conditioning == "label":
+            self.require_styles(loaded.labels)
+        rehearsals = [Rehearsal(loaded, each) for each in reference.recordings]
+        scores = reference.score(perform(loaded, rehearsals))
+        if (reference.anatomy.part, reference.fps) != ("whole", loaded.fps):
+            return scores
+        terms = self._meter(loaded, rehearsals)
+        window_error: Row = {"window_error": terms.pop("window_error", NOT_ENOUGH_DATA)}
+        return replace(scores, metrics=scores.metrics | window_error, loss_terms=terms)
+
+    def require_styles(self, labels: Collection[str]) -> None:
+        if unknown := [each.name for each in self.reference.recordings if each.style not in labels]:
+            raise UserError(
+                f"A label-conditioned model cannot perform {list_some(unknown)}, which have no training style. "
+                "Score another split, or correct their styles in takes.csv."
+            )
 
 
 class ZeroEggs(System):
@@ -62,8 +73,14 @@ class ZeroEggs(System):
 
     def scorer(self, split: str, configs: list[Config]) -> ZeroEggsScorer:
         rig, _ = rigged_sample(self.dataset, configs[0].rig)
-        custom = {name: term for config in reversed(configs) for name, term in config.loss.custom.items()}
-        return ZeroEggsScorer(self.dataset, split, reference_for(self.dataset, split, rig, self.dataset.fps), custom)
+        terms = [(name, term) for config in configs for name, term in config.loss.custom.items()]
+        custom = dict(terms)
+        if clashes := [name for name, term in terms if term.function != custom[name].function]:
+            raise UserError(f"The study has two functions for the term {clashes[0]}. Give each a name of its own.")
+        scorer = ZeroEggsScorer(self.dataset, split, reference_for(self.dataset, split, rig, self.dataset.fps), custom)
+        if any(config.model.conditioning == "label" for config in configs):
+            scorer.require_styles({take["style"] for take in self.dataset.splits["train"]} - {""})
+        return scorer
 
 
 SYSTEM = ZeroEggs

@@ -92,10 +92,11 @@ const audio = data.audio && new Audio(URL.createObjectURL(new Blob([bytes(data.a
 let seconds = 0, playing = false, lastTick = 0;
 
 function draw() {
-  for (const figure of figures) {
+  for (const [index, figure] of figures.entries()) {
+    const drop = figures.length > 5 && index % 2 ? 54 : 24; // In a crowd, labels take two rows.
     figure.pose(seconds);
     const { x, y } = figure.foot.project(camera);
-    Object.assign(figure.tag.style, { left: `${50 + 50 * x}%`, top: `calc(${50 - 50 * y}% + 24px)` });
+    Object.assign(figure.tag.style, { left: `${50 + 50 * x}%`, top: `calc(${50 - 50 * y}% + ${drop}px)` });
   }
   renderer.render(scene, camera);
   scrub.value = seconds;
