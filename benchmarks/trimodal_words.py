@@ -7,6 +7,7 @@ import numpy as np
 
 from benchmarks import worded_corpus as worded
 from benchmarks.timing import print_header, print_row, run_process
+from benchmarks.trimodal_seams import seam_speeds
 from zeroeggs_jax import TrimodalGenerator
 
 SECONDS = 240
@@ -27,13 +28,17 @@ def main(folder: Path) -> None:
         "Trained with text off": lambda speaker: deaf.generate(waveform, words, speaker=speaker, temperature=0),
     }
     print_header(
-        "motion", "lift after the word, cm", *(f"left hand of {name}, cm" for name in worded.ELBOW_BENDS), "seam ratio"
+        "motion",
+        "lift after the word, cm",
+        *(f"left hand of {name}, cm" for name in worded.ELBOW_BENDS),
+        "cm/s at seams, and inside",
     )
     for label, perform in performers.items():
         clips = [perform(speaker) for speaker in worded.ELBOW_BENDS]
         heights = (f"{worded.hand_height(clip, 'Left').mean():.1f}" for clip in clips)
-        lift, seams = np.mean([[worded.lift(clip, words), worded.seam_ratio(clip)] for clip in clips], axis=0)
-        print_row(label, f"{lift:.1f}", *heights, f"{seams:.2f}")
+        lift = np.mean([worded.lift(clip, words) for clip in clips])
+        at, inside = np.concatenate([seam_speeds(clip) for clip in clips]).mean(axis=0)
+        print_row(label, f"{lift:.1f}", *heights, f"{at:.1f}, {inside:.1f}")
 
 
 if __name__ == "__main__":

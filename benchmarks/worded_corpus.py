@@ -72,13 +72,3 @@ def lift(clip: Clip, words: list[tuple[str, float, float]]) -> float:
     peaks = [round((start + PEAK_SECONDS) * clip.fps) for word, start, _ in words if word == TRIGGER]
     height = hand_height(clip, "Right")
     return float(height[peaks].mean() - np.median(height))
-
-
-def seam_ratio(clip: Clip) -> float:
-    """The hands' mean speed on the five steps that touch a chunk's blended frames, over that on all other steps."""
-    positions = clip.resampled(15.0).world_positions()[
-        :, [j for j, n in enumerate(clip.skeleton.names) if n.endswith("Hand")]
-    ]
-    speeds = np.linalg.norm(np.diff(positions, axis=0), axis=-1).mean(axis=1)[29:]
-    at_seam = np.arange(len(speeds)) % 30 < 5
-    return float(speeds[at_seam].mean() / speeds[~at_seam].mean())

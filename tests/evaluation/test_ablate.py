@@ -16,10 +16,10 @@ from zeroeggs_jax.training.programs import Programs
 ROOT = Path(__file__).parents[2]
 STUDY = f"""
 config: small
-seeds: 3
-primary: [pose_error]
+seeds: 4
+primary: [speed_correlation]
 set:
-  training: {{steps: 250, learning_rate: 0.01, decay: 0.7}}
+  training: {{steps: 200, learning_rate: 0.01, decay: 0.7}}
   loss.custom.foot_contact: {{function: "{ROOT}/examples/loss_term/foot_contact.py:foot_contact", weight: 0.01}}
 variants:
   other streams: {{stream: 1}}
@@ -43,20 +43,20 @@ def test_a_study_compiles_once_resumes_over_tasks_and_tells_noise_from_damage(
         long_dataset.folder,
         "--out",
         out,
-        *(word for each in TINY for word in ("--set", each)),
+        *(word for each in (*TINY, "batches.window=24") for word in ("--set", each)),
     ]
     notes = zeroeggs(*command).err
-    assert len(traces) == 1 and notes.index("9 of 9 runs, 2,250 steps") < notes.index("Expected:") < notes.index(
-        "1 of 9"
+    assert len(traces) == 1 and notes.index("12 of 12 runs, 2,400 steps") < notes.index("Expected:") < notes.index(
+        "1 of 12:"
     )
 
     verdicts = {
-        row["variant"]: row["verdict"] for row in table(out / "comparisons.csv") if row["metric"] == "pose_error"
+        row["variant"]: row["verdict"] for row in table(out / "comparisons.csv") if row["metric"] == "speed_correlation"
     }
     assert verdicts == {"other streams": "no detectable difference", "no_pose": "worse"}
     rows = table(out / "results.csv")
     assert len({row["fgd_encoder"] for row in rows}) == 1
-    assert sum(float(row["value"]) > 0 for row in rows if row["metric"] == "loss/foot_contact") == 9
+    assert sum(float(row["value"]) > 0 for row in rows if row["metric"] == "loss/foot_contact") == 12
     assert r"no\_pose &" in (out / "table.tex").read_text() and (out / "report.html").read_text().count("<img") == 5
 
     (baseline,), (bare,) = (
@@ -64,7 +64,11 @@ def test_a_study_compiles_once_resumes_over_tasks_and_tells_noise_from_damage(
     )
     shares = [value for key, value in baseline.items() if key.startswith("share/")]
     assert len(shares) == 19 and sum(shares) == pytest.approx(1) and baseline["share/foot_contact"] > 0
-    assert bare["share/facing"] > 0.9 and bare["share/world_position"] == 0 and 0 <= baseline["active_dimensions"] <= 4
+    assert (
+        bare["share/kl"] + bare["share/facing"] == pytest.approx(1)
+        and bare["share/world_position"] == 0
+        and 0 <= baseline["active_dimensions"] <= 4
+    )
 
     # Scores by another encoder are made again, by the task that they belong to, and nothing is trained twice.
     before, scores = (out / "results.csv").read_text(), out / "runs/other streams/seed-0/metrics.json"

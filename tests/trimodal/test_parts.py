@@ -128,7 +128,14 @@ def test_windows_are_rejected_for_each_of_the_papers_reasons():
 
 @pytest.mark.parametrize(("seconds", "chunks"), [(0.1, 1), (34 / 15, 1), (2.3, 2), (4.26, 2), (4.3, 3)])
 def test_chunks_cover_the_speech(seconds, chunks):
-    job = Job(None, np.zeros(round(16_000 * seconds)), Vocabulary([]).script([]), np.zeros(1), np.zeros((4, 1)))
+    job = Job(
+        None,
+        np.zeros(round(16_000 * seconds)),
+        Vocabulary([]).script([]),
+        np.zeros(1),
+        np.zeros((4, 1)),
+        paper_seams=True,
+    )
     assert len(job.poses) == 30 * chunks + 4
 
 
@@ -143,4 +150,4 @@ def test_a_seam_is_the_papers_cross_fade_or_spreads_its_miss_over_the_chunk():
 
     assert joined(True)[29:36].tolist() == pytest.approx([0, 1, 2, 3, 4, 5, 5])
     steps = np.diff(joined(False))
-    assert not steps[:33].any() and steps.sum() == pytest.approx(5) and 0 <= steps.min() < steps.max() < 0.3
+    assert not steps[:31].any() and steps.sum() == pytest.approx(5) and 0 <= steps.min() < steps.max() < 0.3

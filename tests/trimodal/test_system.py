@@ -12,6 +12,7 @@ import pytest
 import soundfile
 
 from benchmarks import worded_corpus as worded
+from benchmarks.trimodal_seams import seam_speeds
 from data_pipeline.trimodal_data import trimodal_setup
 from tests.support import gap, prepared
 from zeroeggs_jax import TrimodalGenerator, TrimodalRequest, read_bvh
@@ -81,6 +82,17 @@ def test_the_word_and_the_speakers_carry_over_to_new_sentences(trained):
         for share in (0, 0.5, 1)
     ]
     assert (np.diff([worded.hand_height(clip, "Left").mean() for clip in blends]) > 5).all()
+
+
+def test_hands_move_at_seams_about_as_they_do_in_the_corpus(trained):
+    made, true = (
+        seam_speeds(clip).mean(axis=0)
+        for clip in (
+            trained.generate(WAVEFORM, WORDS, speaker="Low", temperature=0.0),
+            worded.performance(WORDS, 40, "Low"),
+        )
+    )
+    assert made[0] / made[1] == pytest.approx(true[0] / true[1], abs=0.25)
 
 
 def test_the_discriminator_waits_for_the_warm_up(run):

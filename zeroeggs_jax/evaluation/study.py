@@ -126,6 +126,7 @@ def read_study(source: str, overrides: Sequence[str] = ()) -> Study:
 
 
 def _seeds(given: Any, path: Path) -> list[int]:
+    given = int(given) if isinstance(given, str) and given.isdecimal() else given
     seeds = list(range(given)) if type(given) is int and given <= MAX_RUNS else given
     if not (
         isinstance(seeds, list)

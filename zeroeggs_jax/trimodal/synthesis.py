@@ -1,5 +1,6 @@
 """Speech of any length as overlapping chunks, with many speeches side by side in one compiled batch."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,7 +19,8 @@ from zeroeggs_jax.trimodal.networks import GeneratorNetwork, Speech
 from zeroeggs_jax.trimodal.settings import FPS, SEED_FRAMES, WINDOW, WINDOW_SAMPLES
 from zeroeggs_jax.trimodal.vocabulary import Script
 
-HOP = WINDOW - SEED_FRAMES
+PAPER_HOP = WINDOW - SEED_FRAMES
+HOP = PAPER_HOP - 2  # A chunk's last two frames twitch, since the backward GRU has only just begun there.
 _OLD_SHARE = (np.arange(SEED_FRAMES, 0, -1, dtype=np.float32) / (SEED_FRAMES + 1))[:, None]
 _FADE = np.cos(np.pi / 2 * np.arange(1, HOP + 1, dtype=np.float32) / HOP)[:, None] ** 2
 # A batch is padded to the next of these, so few programs are compiled.
@@ -47,8 +49,9 @@ class Job:
     poses: Float[np.ndarray, "frames channels"] = field(init=False)
 
     def __post_init__(self) -> None:
-        chunks = max(1, -(-(len(self.waveform) - WINDOW_SAMPLES) // round(HOP * SAMPLE_RATE / FPS)) + 1)
-        self.poses = np.zeros((chunks * HOP + SEED_FRAMES, self.seed.shape[1]), np.float32)
+        self._hop = PAPER_HOP if self.paper_seams else HOP
+        chunks = max(1, math.ceil((len(self.waveform) * FPS / SAMPLE_RATE - SEED_FRAMES) / self._hop - 1e-3))
+        self.poses = np.zeros((chunks * self._hop + SEED_FRAMES, self.seed.shape[1]), np.float32)
 
     def add(self, chunk: Float[np.ndarray, "window channels"]) -> None:
         """A network never quite reproduces its seed, and the seam has to make up the miss.
@@ -56,12 +59,13 @@ class Job:
         The paper cross-fades over the four shared frames, which speeds the hands up there. We keep those frames
         as they were, and blend the miss away over the whole chunk.
         """
+        chunk = chunk[: self._hop + SEED_FRAMES]
         if self.first:
             miss = self.seed - chunk[:SEED_FRAMES]
             later = np.zeros_like(chunk[SEED_FRAMES:]) if self.paper_seams else _FADE * miss[-1]
             chunk = chunk + np.concatenate([_OLD_SHARE * miss if self.paper_seams else miss, later])
-        self.poses[self.first : self.first + WINDOW] = chunk
-        self.seed, self.first = chunk[HOP:], self.first + HOP
+        self.poses[self.first : self.first + len(chunk)] = chunk
+        self.seed, self.first = chunk[self._hop :], self.first + self._hop
 
     @property
     def is_done(self) -> bool:
