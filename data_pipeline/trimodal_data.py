@@ -77,7 +77,7 @@ def trimodal_setup(dataset: Dataset, config: TrimodalConfig, initial: TrimodalMo
         )
     epoch = count / config.batches.size
     log.info(
-        "%d bones, %d words, %d speaker(s). %d of %d windows are kept, so this run has %.0f epochs.",
+        "%d bones, %d words, %d speaker(s). %d of %d windows are kept, so this run has %.1f epochs.",
         len(bones), len(model.vocabulary.words), len(model.speakers), count, possible, config.training.steps / epoch,
     )  # fmt: skip
     validation, encoder = _validation(dataset, model, config)

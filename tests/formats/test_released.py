@@ -1,18 +1,25 @@
 """What a release has stored opens, whole, in every later one. The samples are synthetic, and are never regenerated.
 
-A new format version adds a folder beside `v1`, made by that release.
+A new format version adds a folder beside `v1`, made by that release. `v2` has the second version of datasets, and
+the first of trimodal models, transition models, their runs and FGD encoders.
 """
 
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
+import pytest
 
 from data_pipeline.dataset import Dataset
 from tests.support import gap
-from zeroeggs_jax import Generator, StyleSpace, load_model, read_bvh
+from zeroeggs_jax import Generator, Joiner, StyleSpace, TrimodalGenerator, load_model, read_bvh
+from zeroeggs_jax.cli.systems import system_named
+from zeroeggs_jax.config import SYSTEMS, load_system_config
+from zeroeggs_jax.evaluation.fgd import load_encoder
+from zeroeggs_jax.training.run_folder import RunFolder
 
-V1 = Path(__file__).parent / "v1"
+V1, V2 = (Path(__file__).parent / name for name in ("v1", "v2"))
 
 
 def test_a_version_1_model_style_and_dataset_give_the_motion_that_they_gave():
@@ -33,3 +40,28 @@ def test_a_version_1_run_resumes_to_the_weights_that_it_reached(zeroeggs, tmp_pa
     assert "Resuming from step 2" in result.err
     before, after = (load_model(run).params["decoder"]["top_input"]["weight"] for run in (V1 / "run", folder / "run"))
     np.testing.assert_allclose(after - before, np.load(V1 / "third_update.npy"), atol=2e-5)
+
+
+def test_a_version_2_dataset_and_the_first_trimodal_transition_and_fgd_models_give_what_they_gave():
+    (take,) = Dataset(V2 / "dataset").takes("train")
+    gesture = TrimodalGenerator(V2 / "trimodal").generate(take.waveform, take.words, temperature=0.0)
+    joined = Joiner(V2 / "transition").join(take.clip[:12], take.clip[20:], 6, temperature=0.0)
+    assert len(take.words) == 3
+    np.testing.assert_allclose(gesture.world_positions()[::6], np.load(V2 / "trimodal.npy"), atol=0.01)
+    np.testing.assert_allclose(joined.world_positions()[12:18], np.load(V2 / "transition.npy"), atol=0.01)
+    codes = load_encoder(V2 / "fgd_encoder", [["Hips", "Head"]]).codes(
+        np.sin(np.arange(135, dtype="f") / 7).reshape(45, 1, 3), 30.0
+    )
+    np.testing.assert_allclose(codes, np.load(V2 / "codes.npy"), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["trimodal", "transition"])
+def test_the_first_trimodal_and_transition_checkpoints_fit_their_runs(name, tmp_path):
+    folder = shutil.copytree(V2, tmp_path / "v2")
+    system, config = (
+        system_named(name)(Dataset(folder / "dataset")),
+        load_system_config(SYSTEMS[name], V2 / f"{name}.yaml"),
+    )
+    run = RunFolder(folder / name)
+    run.require_match(system.identity(config))
+    assert run.restore(jax.eval_shape(system.setup(config).task.initial_state, 0)).step == 100_001

@@ -6,7 +6,7 @@ import typer
 
 from zeroeggs_jax.cli.common import DatasetArgument, SetOption, keep_compilations, require_folder
 from zeroeggs_jax.errors import UserError
-from zeroeggs_jax.notes import log
+from zeroeggs_jax.notes import each_note_once, log
 
 
 def ablate(
@@ -36,8 +36,9 @@ def ablate(
     log.info(
         "Study %s: %d variant(s) and the baseline, at %d seed(s).", plan.name, len(plan.changes) - 1, len(plan.seeds)
     )
-    trainer.announce_cost(ours)
-    scorer = system.scorer(split, [run.config for run in plan.runs])
+    with each_note_once():
+        trainer.announce_cost(ours)
+        scorer = system.scorer(split, [run.config for run in plan.runs])
     primary = measurable(primary, plan, scorer)
     if dry_run:
         return
