@@ -9,7 +9,7 @@ demo: install
 	.venv/$(BIN)/zeroeggs demo --out demo
 
 test: install
-	.venv/$(BIN)/python -m pytest -n 2 --dist loadfile
+	.venv/$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 check: install
 	.venv/$(BIN)/ruff check .

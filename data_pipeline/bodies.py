@@ -1,6 +1,7 @@
 """The body that a dataset's takes are on: its rig, and whether a model fits it."""
 
 from dataclasses import replace
+from itertools import islice
 from typing import Protocol
 
 from data_pipeline.dataset import Dataset
@@ -48,14 +49,14 @@ def require_upright(dataset: Dataset, rig: Rig, sample: list[Clip]) -> None:
         )
 
 
-def require_fit(model: Model, dataset: Dataset, any_rate: bool = False) -> None:
+def require_fit(model: Model, dataset: Dataset, any_rate: bool = False, may_lie: bool = False) -> None:
+    """With `may_lie`, it is enough that some training take is upright, and not the first."""
+    takes = islice(dataset.takes("train"), None if may_lie else 1)
     skeleton = dataset.skeleton.scaled(model.rig.centimetres_per_unit)
     difference = hierarchy_difference(skeleton, model.skeleton)
     if not difference and skeleton.names != model.skeleton.names:
         difference = "it lists its joints in another order"
-    if not difference and not any(
-        model.rig.is_upright(model.rig.to_standard(take.clip)) for take in dataset.takes("train")
-    ):
+    if not difference and not any(model.rig.is_upright(model.rig.to_standard(take.clip)) for take in takes):
         difference = f"its up axis is not {model.rig.up.upper()}"
     if difference := difference or build_difference(skeleton, model.skeleton):
         raise UserError(

@@ -95,7 +95,7 @@ def window_frames(settings: BatchSettings) -> int:
 def transition_setup(dataset: Dataset, config: TransitionConfig, initial: TransitionModel | None = None) -> Setup:
     batches = config.batches
     if initial:
-        require_fit(initial, dataset)
+        require_fit(initial, dataset, may_lie=True)
     rig, sample = rigged_sample(dataset, config.rig, initial.rig if initial else None)
     standing, layout = (initial.standing, initial.layout) if initial else standing_layout(dataset, rig, sample)
 

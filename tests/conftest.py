@@ -8,6 +8,12 @@ import pytest
 from hypothesis import settings
 from jaxtyping import install_import_hook
 
+# Workers that share all cores waste time in each other's thread pools.
+if "PYTEST_XDIST_WORKER" in os.environ and hasattr(os, "sched_setaffinity"):
+    worker, workers = int(os.environ["PYTEST_XDIST_WORKER"][2:]), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[worker::workers] or cores)
+
 # Shape annotations are checked here alone, so users never pay for them.
 install_import_hook(["zeroeggs_jax", "data_pipeline"], "typeguard.typechecked")
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -15,10 +21,20 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+SLOW_FILES = ("test_ablate.py", "test_demo_and_examples.py", "test_processes.py", "test_system.py", "test_network.py")
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that parallel workers end together."""
+    items.sort(key=lambda item: item.path.name not in SLOW_FILES)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def compilation_cache(tmp_path_factory):
-    """Shared with the processes that tests start, and apart from the user's own."""
-    folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("compiled")))
+    """Shared between workers and with the processes that tests start, and apart from the user's own."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(shared / "compiled"))
     jax.config.update("jax_compilation_cache_dir", folder)
 
 

@@ -1,6 +1,6 @@
 # zeroeggs ablate groups-demo demo/dataset --out studies/demo
 # Leaves out each group of loss terms from the demo's model, for its synthetic corpus.
-# Hardware: one CPU core. Cost: 45 runs of 600 steps, about 45 minutes.
+# Hardware: one CPU core. Cost: 45 runs of 600 steps, about 50 minutes.
 config: demo
 set:
   training.steps: 600

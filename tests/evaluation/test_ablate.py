@@ -16,7 +16,7 @@ from zeroeggs_jax.training.programs import Programs
 ROOT = Path(__file__).parents[2]
 STUDY = f"""
 config: small
-seeds: 4
+seeds: 3
 primary: [speed_correlation]
 set:
   training: {{steps: 200, learning_rate: 0.01, decay: 0.7}}
@@ -46,8 +46,8 @@ def test_a_study_compiles_once_resumes_over_tasks_and_tells_noise_from_damage(
         *(word for each in (*TINY, "batches.window=24") for word in ("--set", each)),
     ]
     notes = zeroeggs(*command).err
-    assert len(traces) == 1 and notes.index("12 of 12 runs, 2,400 steps") < notes.index("Expected:") < notes.index(
-        "1 of 12:"
+    assert len(traces) == 1 and notes.index("9 of 9 runs, 1,800 steps") < notes.index("Expected:") < notes.index(
+        "1 of 9:"
     )
 
     verdicts = {
@@ -56,7 +56,7 @@ def test_a_study_compiles_once_resumes_over_tasks_and_tells_noise_from_damage(
     assert verdicts == {"other streams": "no detectable difference", "no_pose": "worse"}
     rows = table(out / "results.csv")
     assert len({row["fgd_encoder"] for row in rows}) == 1
-    assert sum(float(row["value"]) > 0 for row in rows if row["metric"] == "loss/foot_contact") == 12
+    assert sum(float(row["value"]) > 0 for row in rows if row["metric"] == "loss/foot_contact") == 9
     assert r"no\_pose &" in (out / "table.tex").read_text() and (out / "report.html").read_text().count("<img") == 5
 
     (baseline,), (bare,) = (

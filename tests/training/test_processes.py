@@ -33,6 +33,7 @@ def start(dataset, out, *flags, devices=1):
         *flags,
     ]
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+    environment["XLA_FLAGS"] = "--xla_backend_optimization_level=0"  # These runs are nearly all compilation.
     return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
 
 

@@ -75,5 +75,5 @@ def evaluate(
     common.keep_compilations()
     common.require_folder(out)
     loaded, prepared = load_transition_model(model), Dataset(dataset)
-    require_fit(loaded, prepared)
+    require_fit(loaded, prepared, may_lie=True)
     report(out, model, TransitionScorer(prepared, prepared.held_out(split), loaded.rig, loaded.layout))

@@ -31,7 +31,7 @@ class TransitionScorer:
 
     def score(self, model: Path) -> Scores:
         loaded = load_transition_model(model)
-        require_fit(loaded, self._dataset)
+        require_fit(loaded, self._dataset, may_lie=True)
         raw, corrected = (benchmark.network(Sampling(loaded), corrected) for corrected in (False, True))
         controls = {"corrected": self._benchmark.score(corrected)} | self._benchmark.baselines
         return Scores(self._benchmark.score(raw), controls, self._benchmark.sample(raw))
