@@ -38,6 +38,14 @@ def compilation_cache(tmp_path_factory):
     jax.config.update("jax_compilation_cache_dir", folder)
 
 
+@pytest.fixture
+def quick_compilation():
+    """For tests that compile large programs and run them a few times."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 @pytest.fixture(autouse=True)
 def notes(caplog):
     """What the program tells the user, in `notes.text`."""

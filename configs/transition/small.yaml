@@ -1,6 +1,6 @@
 # zeroeggs transition train DATASET --out RUN --config small
 # A narrow, guided model that learns LAFAN1 on a CPU.
-# Hardware: two CPU cores. Cost: about 15 minutes.
+# Hardware: one CPU core. Cost: about 17 minutes.
 model:
   guided: true
   latent_size: 16

@@ -1,6 +1,6 @@
 # zeroeggs ablate examples/loss_term/study.yaml demo/dataset --out studies/foot_contact
 # Does a foot-contact term stop feet from sliding? The baseline has it at weight 0, so all runs share one program.
-# Hardware: two CPU cores. Cost: 9 runs of 600 steps, about 10 minutes.
+# Hardware: one CPU core. Cost: 9 runs of 600 steps, about 10 minutes.
 config: demo
 set:
   training.steps: 600

@@ -19,6 +19,8 @@ from zeroeggs_jax.config import SYSTEMS, load_system_config
 from zeroeggs_jax.evaluation.fgd import load_encoder
 from zeroeggs_jax.training.run_folder import RunFolder
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
 V1, V2 = (Path(__file__).parent / name for name in ("v1", "v2"))
 
 

@@ -14,6 +14,8 @@ from zeroeggs_jax.gesture.task import GestureTask
 from zeroeggs_jax.motion.features import Root, facing_target, pose_features
 from zeroeggs_jax.motion.rig import infer_rig
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
 
 @pytest.fixture(scope="module")
 def expected(data):

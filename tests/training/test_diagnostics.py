@@ -2,7 +2,12 @@ import jax
 import jax.numpy as jnp
 import pytest
 
+from tests.support import untrained_task
+from tests.training import toy
+from zeroeggs_jax.evaluation import study_figures
+from zeroeggs_jax.gesture.settings import LossWeights
 from zeroeggs_jax.training.diagnostics import diagnose, figures
+from zeroeggs_jax.training.logs import read_records
 from zeroeggs_jax.training.task import DEVICE_AXIS, Terms
 
 
@@ -20,3 +25,23 @@ def test_shares_cosines_and_active_dimensions_are_of_the_whole_batch():
     assert found == pytest.approx(
         {"share/a": 0.25, "share/b": 0.75, "share/idle": 0, "cosine/a/b": -0.6, "active_dimensions": 1}
     )
+
+
+def test_a_run_logs_them_at_each_checkpoint_and_a_report_draws_them(tmp_path):
+    toy.run(tmp_path, diagnose=True)
+    records = read_records(tmp_path, "diagnostics")
+    expected = {"share/up": 0.75, "share/down": 0.25, "cosine/down/up": -1, "active_dimensions": 1}
+    assert records == [{"step": step, "split": "diagnostics"} | expected for step in (5, 10, 15, 20)]
+    shares, first, _ = (panel.images[0].get_array().tolist() for panel in study_figures.gradients(records).axes[:3])
+    assert shares == [[0.25] * 4, [0.75] * 4] and first == [[None, -1], [-1, None]]
+
+
+def test_the_gesture_model_hands_over_every_term_and_its_style_means(dataset):
+    task, data = untrained_task(dataset)
+
+    def taken_apart():
+        terms = task.terms(task.initial_state(0), task.constants, jnp.int32(0), data.training.batch(0))
+        return terms.of(terms.params)
+
+    terms, means = jax.eval_shape(taken_apart)
+    assert set(terms) == set(LossWeights.model_fields) and means.shape == (8, 4)

@@ -11,7 +11,7 @@ from zeroeggs_jax.training.optimiser import Learner, descend, make_optimiser
 from zeroeggs_jax.training.remote import run_folder_at
 from zeroeggs_jax.training.run_folder import RunIdentity
 from zeroeggs_jax.training.settings import TrainingSettings
-from zeroeggs_jax.training.task import Setup
+from zeroeggs_jax.training.task import Setup, Terms
 
 
 @dataclass(eq=False)
@@ -51,6 +51,9 @@ class Task:
 
     def evaluate(self, state, constants, batch):
         return self.objective(state.params, batch)[1]
+
+    def terms(self, state, constants, step, batch):
+        return Terms(state.params, lambda slope: ({"up": 3 * slope, "down": -slope}, batch[0][:, None]))
 
     def export(self, state, origin, folders):
         for folder in folders:

@@ -97,6 +97,7 @@ def test_the_three_stages_each_learn_their_own_terms(transition_run):
 
 
 @pytest.mark.parametrize("guided", [False, True])
+@pytest.mark.usefixtures("quick_compilation")
 def test_the_sampler_learns_through_the_frozen_decoder(dataset, guided):
     task, feed, _ = setup(dataset, f"model.guided={guided}")
     state = jax.tree.map(

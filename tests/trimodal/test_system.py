@@ -113,6 +113,7 @@ def test_results_are_as_long_as_their_audio_and_depend_on_no_neighbour(trained):
     assert gap(faded[-1:], trained.generate(WAVEFORM[:20_000], [], speaker="Low", fade_out=True)[-1:]) < 0.01
 
 
+@pytest.mark.usefixtures("quick_compilation")
 def test_batch_statistics_and_gradients_do_not_depend_on_which_device_has_which_rows(corpus_dataset):
     task, feed, _ = trimodal_setup(
         corpus_dataset, load_system_config(TrimodalConfig, "small", [*TINY, "loss.warmup_epochs=0"])
