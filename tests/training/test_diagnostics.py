@@ -39,9 +39,9 @@ def test_a_run_logs_them_at_each_checkpoint_and_a_report_draws_them(tmp_path):
 def test_the_gesture_model_hands_over_every_term_and_its_style_means(dataset):
     task, data = untrained_task(dataset)
 
-    def taken_apart():
-        terms = task.terms(task.initial_state(0), task.constants, jnp.int32(0), data.training.batch(0))
+    def taken_apart(batch):
+        terms = task.terms(task.initial_state(0), task.constants, jnp.int32(0), batch)
         return terms.of(terms.params)
 
-    terms, means = jax.eval_shape(taken_apart)
+    terms, means = jax.eval_shape(taken_apart, data.training.batch(0))
     assert set(terms) == set(LossWeights.model_fields) and means.shape == (8, 4)
