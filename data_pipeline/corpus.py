@@ -76,8 +76,9 @@ def _paired_takes(folder: Path) -> dict[str, TakeFiles]:
         return dict(found)
 
     # Arrays beside BVH files are usually features that some other tool has left.
-    motion_suffix = ".bvh" if by_take([".bvh"]) else "joint array"
-    motions = by_take([".bvh"]) or by_take(ARRAY_SUFFIXES)
+    captures = by_take([".bvh"])
+    motion_suffix = ".bvh" if captures else "joint array"
+    motions = captures or by_take(ARRAY_SUFFIXES)
     sounds = by_take(AUDIO_SUFFIXES)
     if not motions:
         raise UserError(f"{folder} has no .bvh files. A corpus is a folder of NAME.bvh files, each with its audio.")

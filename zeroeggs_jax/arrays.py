@@ -36,3 +36,7 @@ def blocks(count: int, size: int = 512) -> list[slice]:
 def window_starts(lengths: Sequence[int], width: int) -> np.ndarray:
     """In a table of takes with these lengths, every row from which a window stays inside its take."""
     return np.concatenate([np.arange(first, end - width + 1) for first, end in pairwise(np.cumsum([0, *lengths]))])
+
+
+def smoothstep(x: Any) -> Any:
+    return x * x * (3 - 2 * x)

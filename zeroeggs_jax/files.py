@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import time
+import unicodedata
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -66,6 +67,11 @@ def file_digest(path: Path) -> str:
 
 def json_digest(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def folded(name: str) -> str:
+    """As macOS and Windows compare file names."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def visible_files(folder: Path) -> list[Path]:

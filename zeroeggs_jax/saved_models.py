@@ -28,6 +28,10 @@ def description_path(folder: str | Path) -> Path:
     raise UserError(f"{folder} is no model folder: it has no {DESCRIPTION}. Give RUN/model, RUN/best or an import.")
 
 
+def save(folder: str | Path, kind: str, version: int, description: dict[str, Any], arrays: dict[str, Any]) -> None:
+    storage.save(Path(folder) / DESCRIPTION, {"kind": kind, "format_version": version} | description, arrays)
+
+
 @contextmanager
 def opened(folder: str | Path, kind: str, newest_version: int) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     """The description and the arrays. Whatever the block finds missing in them is reported as damage."""

@@ -1,6 +1,5 @@
 """The items of a batch, and the names of their outputs."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from zeroeggs_jax.errors import UserError, list_some
-from zeroeggs_jax.files import visible_files
+from zeroeggs_jax.files import folded, visible_files
 from zeroeggs_jax.notes import log
 from zeroeggs_jax.speech.audio import AUDIO_SUFFIXES
 
@@ -56,7 +55,7 @@ def with_distinct_names(items: list[Item]) -> list[Item]:
     """Inputs that share a stem get their extension, their folder or a number added, whichever tells them apart."""
     groups: dict[str, list[Item]] = {}
     for item in items:
-        groups.setdefault(_folded(item.name), []).append(item)
+        groups.setdefault(folded(item.name), []).append(item)
     taken, renamed = set(groups), dict[Item, str]()
     for group in (group for group in groups.values() if len(group) > 1):
         if sum(item.named_by_user for item in group) > 1:
@@ -66,7 +65,7 @@ def with_distinct_names(items: list[Item]) -> list[Item]:
         by_folder = [f"{item.name}_{item.audio.absolute().parent.name}" for item in clashing]
         free = (names for names in (by_extension, by_folder) if _all_free(names, taken))
         names = next(free, None) or _numbered(clashing, taken)
-        taken.update(map(_folded, names))
+        taken.update(map(folded, names))
         renamed |= dict(zip(clashing, names, strict=True))
         for item in clashing:
             log.info("%s shares its name with another input, and becomes %s.", item.audio, renamed[item])
@@ -80,15 +79,10 @@ def is_inside_folder(name: str) -> bool:
 
 
 def _all_free(names: list[str], taken: set[str]) -> bool:
-    counts = Counter(map(_folded, names))
+    counts = Counter(map(folded, names))
     return len(counts) == len(names) and taken.isdisjoint(counts)
 
 
 def _numbered(items: list[Item], taken: set[str]) -> list[str]:
-    numbers = (n for n in range(1, len(taken) + len(items) + 1) if _folded(f"{items[0].name}_{n}") not in taken)
+    numbers = (n for n in range(1, len(taken) + len(items) + 1) if folded(f"{items[0].name}_{n}") not in taken)
     return [f"{item.name}_{number}" for item, number in zip(items, numbers, strict=False)]
-
-
-def _folded(name: str) -> str:
-    """As macOS and Windows compare file names."""
-    return unicodedata.normalize("NFC", name).casefold()

@@ -46,9 +46,8 @@ def ablate(
     waiting = [run for run in ours if not ledger.current(run)]
     try:
         for done, (run, finite) in enumerate(trainer.train(waiting), start=1):
-            log.info(
-                "%d of %d: %s %s.", done, len(waiting), run, "is scored" if ledger.record(run, finite) else "diverged"
-            )
+            outcome = "is scored" if ledger.record(run, finite) else "diverged"
+            log.info("%d of %d: %s %s.", done, len(waiting), run, outcome)
     except Stopped as stop:
         log.info("Saved. The same command resumes.")
         raise typer.Exit(128 + stop.signal) from None

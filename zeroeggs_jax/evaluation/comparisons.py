@@ -27,10 +27,14 @@ class Comparison:
     direction: str = ""  # What the difference would mean, if it is real.
 
     @property
+    def is_detected(self) -> bool:
+        return self.corrected_p is not None and self.corrected_p < LEVEL
+
+    @property
     def verdict(self) -> str:
         if self.corrected_p is None:
             return UNTESTED
-        return self.direction if self.corrected_p < LEVEL else NO_DIFFERENCE
+        return self.direction if self.is_detected else NO_DIFFERENCE
 
 
 Comparisons = dict[str, dict[str, Comparison]]  # By variant and metric.

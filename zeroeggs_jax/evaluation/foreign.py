@@ -1,12 +1,11 @@
 """Another system's motion, from a folder with a BVH file for each held-out take."""
 
-import unicodedata
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from zeroeggs_jax.errors import UserError, list_some
 from zeroeggs_jax.evaluation.reference import Performance, Recording
-from zeroeggs_jax.files import visible_files
+from zeroeggs_jax.files import folded, visible_files
 from zeroeggs_jax.motion.body import JointMapping
 from zeroeggs_jax.motion.bvh_reader import read_bvh
 from zeroeggs_jax.motion.clip import Clip
@@ -21,13 +20,13 @@ _MAX_MISMATCH_SECONDS = 0.5
 def find_results(folder: Path, takes: Sequence[str]) -> tuple[dict[str, Path], float]:
     """Each take's file, and the frame rate of the first."""
     present = (path for path in visible_files(folder) if path.suffix.lower() == ".bvh")
-    files = {_key(path.relative_to(folder).with_suffix("").as_posix()): path for path in present}
-    if missing := [f"{name}.bvh" for name in takes if _key(name) not in files]:
+    files = {folded(path.relative_to(folder).with_suffix("").as_posix()): path for path in present}
+    if missing := [f"{name}.bvh" for name in takes if folded(name) not in files]:
         raise UserError(
             f"{folder} is no model folder, and as a folder of results it lacks {list_some(missing)}. "
             "Give a model, or a BVH file for each held-out take."
         )
-    return {name: files[_key(name)] for name in takes}, read_bvh(files[_key(takes[0])]).fps
+    return {name: files[folded(name)] for name in takes}, read_bvh(files[folded(takes[0])]).fps
 
 
 def read_performances(
@@ -51,10 +50,6 @@ def read_performances(
             Performance(clip[min(round(recording.lead / recording.clip.fps * clip.fps), len(clip) - 1) :])
         )
     return performances
-
-
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _on_skeleton(clip: Clip, captured: Clip, rig: Rig, path: Path, mapping: JointMapping) -> Clip:

@@ -1,7 +1,6 @@
 """A study's file: which variants of a configuration are trained, and with which seeds."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -13,7 +12,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 from zeroeggs_jax import config as configuration
 from zeroeggs_jax.config import SystemConfig, anchored, merged
 from zeroeggs_jax.errors import UserError, list_some, suggest
-from zeroeggs_jax.files import json_digest
+from zeroeggs_jax.files import folded, json_digest
 from zeroeggs_jax.settings import Settings
 from zeroeggs_jax.yaml_files import read_yaml_mapping
 
@@ -155,15 +154,15 @@ def _expanded(file: _StudyFile, path: Path, most: int) -> Iterator[tuple[str, _C
             raise UserError(f"Study {path}: give the sweep of {unlisted[0]} a list of values, such as [1, 10].")
         for values in product(*sweep.values()):
             name = " ".join([stem, *(re.sub(r"[^\w.,+-]", "", str(value)) for value in values)])
-            folded = unicodedata.normalize("NFC", name).casefold()
-            if not _NAME.fullmatch(folded) or folded in taken:
+            key = folded(name)
+            if not _NAME.fullmatch(key) or key in taken:
                 raise UserError(
                     f"Study {path}: '{name}' cannot name a variant. Give each a name of its own, other than "
                     f"'{BASELINE}', that starts with a letter or digit and has no signs but . , = + - ( ) ' %."
                 )
             if len(taken) >= most:
                 raise UserError(f"Study {path} has over {MAX_RUNS} runs. Split it into smaller ones.")
-            taken.add(folded)
+            taken.add(key)
             yield (
                 name,
                 changed.model_copy(

@@ -8,7 +8,6 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from zeroeggs_jax.evaluation.comparisons import LEVEL
 from zeroeggs_jax.evaluation.study import BASELINE
 from zeroeggs_jax.evaluation.study_results import Findings
 
@@ -30,8 +29,7 @@ def differences(findings: Findings, names: Sequence[str]) -> Figure:
         for place, variant in enumerate(variants):
             found = findings.comparisons[variant].get(name)
             if found and found.difference is not None:
-                real = found.corrected_p is not None and found.corrected_p < LEVEL
-                colour = _VERDICT_COLOURS.get(found.verdict, "#1f5fa8") if real else "#555"
+                colour = _VERDICT_COLOURS.get(found.verdict, "#1f5fa8") if found.is_detected else "#555"
                 panel.errorbar(found.difference, place, xerr=found.margin, fmt="o", color=colour, markersize=4)
         panel.locator_params(axis="x", nbins=4)
     panels[0].set_yticks(range(len(variants)), variants)

@@ -114,7 +114,7 @@ def _latex(findings: Findings, encoder: str | None) -> str:
     def entry(comparison: Comparison | None) -> str:
         if comparison is None:
             return "--"
-        mark = "^{*}" if comparison.corrected_p is not None and comparison.corrected_p < LEVEL else ""
+        mark = "^{*}" if comparison.is_detected else ""
         mean, difference = (
             text.replace(",", "{,}").replace("±", r"\pm") for text in (number(comparison.mean), change(comparison))
         )

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from zeroeggs_jax import saved_models, storage
+from zeroeggs_jax import saved_models
 from zeroeggs_jax.gesture.encoders import StyleDistribution
 from zeroeggs_jax.gesture.network import GestureNetwork, Params, Start
 from zeroeggs_jax.gesture.recurrence import Dynamics
@@ -49,8 +49,6 @@ class GestureModel:
     def save(self, folder: str | Path) -> None:
         start = self.neutral_start
         description = {
-            "kind": _KIND,
-            "format_version": FORMAT_VERSION,
             "origin": self.origin,
             "settings": self.settings.model_dump(),
             "fps": self.fps,
@@ -64,8 +62,10 @@ class GestureModel:
             ),
             "named_styles": {name: _as_lists(style._asdict()) for name, style in self.named_styles.items()},
         }
-        storage.save(
-            Path(folder) / saved_models.DESCRIPTION,
+        saved_models.save(
+            folder,
+            _KIND,
+            FORMAT_VERSION,
             description,
             {"params": self.params, "mel_filters": self.mel_filters},
         )

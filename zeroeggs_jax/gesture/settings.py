@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
 
 from zeroeggs_jax.motion.features import Facing
-from zeroeggs_jax.settings import Settings
+from zeroeggs_jax.settings import ASCENDING, Settings
 
 Distance = Literal["mae", "huber", "mse"]
 _Speed = Annotated[float, Field(ge=0.5, le=2)]
@@ -103,18 +103,11 @@ class LossSettings(Settings):
 class BatchSettings(Settings):
     size: PositiveInt = 32
     window: Annotated[int, Field(ge=2)] = 256
-    example_frames: tuple[PositiveInt, PositiveInt] = (256, 512)
+    example_frames: Annotated[tuple[PositiveInt, PositiveInt], ASCENDING] = (256, 512)
     mirror: bool = True
     speed_probability: Annotated[float, Field(ge=0, le=1)] = 0.1
-    speed_range: tuple[_Speed, _Speed] = (0.9, 1.1)
+    speed_range: Annotated[tuple[_Speed, _Speed], ASCENDING] = (0.9, 1.1)
     source: Literal["auto", "device", "disk"] = "auto"
-
-    @field_validator("example_frames", "speed_range")
-    @classmethod
-    def _ascending(cls, bounds: tuple[float, float]) -> tuple[float, float]:
-        if bounds[0] > bounds[1]:
-            raise ValueError("must give the smaller value first")
-        return bounds
 
     @property
     def longest_example(self) -> int:

@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Complex, Float
 from numpy.lib.stride_tricks import sliding_window_view
 
+from zeroeggs_jax.arrays import smoothstep
 from zeroeggs_jax.motion import rotations
 from zeroeggs_jax.motion.body import toe_of
 from zeroeggs_jax.motion.clip import Clip
@@ -63,7 +64,7 @@ class _Foot:
         kept, lift = math.exp(-(1 - contact) * (abs(travel) / _FADE_DISTANCE + 1 / (fps * _FADE_SECONDS))), 0.0
         if self.step_frames_left:
             left, next_left = self.step_frames_left / step_frames, (self.step_frames_left - 1) / step_frames
-            kept *= _smoothstep(_smoothstep(next_left)) / _smoothstep(_smoothstep(left))
+            kept *= smoothstep(smoothstep(next_left)) / smoothstep(smoothstep(left))
             lift = _STEP_HEIGHT * math.sin(math.pi * next_left) ** 2
             self.step_frames_left -= 1
         self.shift, self.turn = self.shift * kept, self.turn * kept
@@ -139,7 +140,3 @@ def _windows(values: np.ndarray, radius: float) -> np.ndarray:
 def _smoothed(values: np.ndarray, radius: float) -> np.ndarray:
     taper = np.hanning(2 * round(radius) + 3)[1:-1]
     return np.convolve(np.pad(values, round(radius), mode="edge"), taper / taper.sum(), "valid")
-
-
-def _smoothstep(x: float) -> float:
-    return x * x * (3 - 2 * x)

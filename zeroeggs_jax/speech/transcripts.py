@@ -1,13 +1,12 @@
 """Finding and reading the word timings that go with a recording."""
 
-import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
 import regex
 
 from zeroeggs_jax.errors import UserError
-from zeroeggs_jax.files import read_text
+from zeroeggs_jax.files import folded, read_text
 from zeroeggs_jax.speech.subtitles import subtitle_spans
 from zeroeggs_jax.speech.textgrid import textgrid_spans
 from zeroeggs_jax.speech.whisper import is_whisper, whisper_spans
@@ -32,13 +31,13 @@ def transcripts_beside(recordings: list[Path]) -> list[Path | None]:
     tagged: dict[tuple[Path, str], list[Path]] = {}
     folders = {each.parent for each in recordings if each.parent.is_dir()}
     for path in (path for folder in folders for path in folder.iterdir() if path.suffix.lower() in _READERS):
-        exact.setdefault((path.parent, _folded(path.stem)), []).append(path)
-        tagged.setdefault((path.parent, _LANGUAGE.sub("", _folded(path.stem))), []).append(path)
+        exact.setdefault((path.parent, folded(path.stem)), []).append(path)
+        tagged.setdefault((path.parent, _LANGUAGE.sub("", folded(path.stem))), []).append(path)
 
     def beside(recording: Path) -> Path | None:
-        stem, name = ((recording.parent, _folded(each)) for each in (recording.stem, recording.name))
+        stem, name = ((recording.parent, folded(each)) for each in (recording.stem, recording.name))
         others = tagged.get(stem, [])
-        one_language = len({_folded(path.stem) for path in others}) == 1
+        one_language = len({folded(path.stem) for path in others}) == 1
         return _best(exact.get(stem, []) + exact.get(name, [])) or _best(others if one_language else [])
 
     return [beside(recording) for recording in recordings]
@@ -47,7 +46,3 @@ def transcripts_beside(recordings: list[Path]) -> list[Path | None]:
 def _best(candidates: Iterable[Path]) -> Path | None:
     ranked = sorted(candidates, key=lambda path: (TRANSCRIPT_SUFFIXES.index(path.suffix.lower()), path))
     return next((path for path in ranked if path.suffix.lower() != ".json" or is_whisper(path)), None)
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()

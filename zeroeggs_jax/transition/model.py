@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from zeroeggs_jax import saved_models, storage
+from zeroeggs_jax import saved_models
 from zeroeggs_jax.layers import Precision
 from zeroeggs_jax.motion.clip import Clip, Skeleton
 from zeroeggs_jax.motion.retarget import Character
@@ -68,8 +68,6 @@ class TransitionModel:
 
     def save(self, folder: str | Path) -> None:
         description = {
-            "kind": _KIND,
-            "format_version": FORMAT_VERSION,
             "origin": self.origin,
             "settings": self.settings.model_dump(),
             "fps": self.fps,
@@ -80,7 +78,7 @@ class TransitionModel:
         }
         standing = {"translations": self.standing.translations, "rotations": self.standing.rotations}
         arrays = {"params": self.params, "scales": self.scales._asdict(), "standing": standing}
-        storage.save(Path(folder) / saved_models.DESCRIPTION, description, arrays)
+        saved_models.save(folder, _KIND, FORMAT_VERSION, description, arrays)
 
 
 def load_transition_model(folder: str | Path) -> TransitionModel:

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from zeroeggs_jax.settings import Settings
+from zeroeggs_jax.settings import ASCENDING, Settings
 from zeroeggs_jax.training.settings import Beta, TrainingSettings
 
 CONTEXT_FRAMES = 10
@@ -46,15 +46,8 @@ class LossSettings(Settings):
 class BatchSettings(Settings):
     size: PositiveInt = 32
     rollout: Annotated[int, Field(ge=3)] = 25
-    lengths: tuple[PositiveInt, PositiveInt] = (5, 30)
+    lengths: Annotated[tuple[PositiveInt, PositiveInt], ASCENDING] = (5, 30)
     mirror: bool = True
-
-    @field_validator("lengths")
-    @classmethod
-    def _ascending(cls, bounds: tuple[int, int]) -> tuple[int, int]:
-        if bounds[0] > bounds[1]:
-            raise ValueError("must give the smaller value first")
-        return bounds
 
 
 class StagedTraining(TrainingSettings):

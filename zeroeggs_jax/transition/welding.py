@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Float
 
+from zeroeggs_jax.arrays import smoothstep
 from zeroeggs_jax.motion import rotations
 from zeroeggs_jax.motion.body import toe_of
 from zeroeggs_jax.motion.clip import Clip
@@ -18,7 +19,7 @@ def weld(before: Clip, middle: Clip, after: Clip, character: Character) -> Clip:
     """`middle` starts near the last frame of `before`, and ends near the first of `after`. The result is on them."""
     time = np.linspace(0, 1, len(middle))
     misses = np.stack([_difference(before[-1:], middle[:1]), _difference(after[:1], middle[-1:])])
-    welded = _moved(middle, _between(misses, _smoothstep(time)))
+    welded = _moved(middle, _between(misses, smoothstep(time)))
     ease = max(1, min(len(middle) - 1, round(_EASE_SECONDS * middle.fps)))
     # From each end inwards: zero at both ends of its span, with a slope of one at the first.
     inwards = np.minimum(np.arange(len(middle)), ease)
@@ -29,7 +30,7 @@ def weld(before: Clip, middle: Clip, after: Clip, character: Character) -> Clip:
     if len(after) > 1:
         jolts += bump[::-1] * (_difference(after[:1], after[1:2]) - _difference(welded[-2:-1], welded[-1:]))
     welded = _moved(welded, jolts)
-    away = _smoothstep(np.minimum(inwards, inwards[::-1]) / ease)
+    away = smoothstep(np.minimum(inwards, inwards[::-1]) / ease)
     planted = _with_feet_kept(middle, welded, character)
     return replace(welded, rotations=rotations.slerp(welded.rotations, planted.rotations, away[:, None]))
 
@@ -73,7 +74,3 @@ def _between(
     ends: Float[np.ndarray, "2 *shape"], share: Float[np.ndarray, " frames"]
 ) -> Float[np.ndarray, "frames *shape"]:
     return ends[0] + np.multiply.outer(share, ends[1] - ends[0])
-
-
-def _smoothstep(x: Float[np.ndarray, " frames"]) -> Float[np.ndarray, " frames"]:
-    return x * x * (3 - 2 * x)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from zeroeggs_jax import saved_models, storage
+from zeroeggs_jax import saved_models
 from zeroeggs_jax.layers import Precision
 from zeroeggs_jax.motion.bones import Bones
 from zeroeggs_jax.motion.clip import Clip, Skeleton
@@ -52,8 +52,6 @@ class TrimodalModel:
 
     def save(self, folder: str | Path) -> None:
         description = {
-            "kind": _KIND,
-            "format_version": FORMAT_VERSION,
             "origin": self.origin,
             "settings": self.settings.model_dump(exclude={"word_vectors"}),  # A path, which would travel with it.
             "fps": self.fps,
@@ -66,8 +64,8 @@ class TrimodalModel:
         }
         rest = {"translations": self.rest.translations, "rotations": self.rest.rotations}
         kept = {name: collection for name, collection in self.variables.items() if collection}
-        storage.save(
-            Path(folder) / saved_models.DESCRIPTION, description, {"variables": kept, "mean": self.mean, "rest": rest}
+        saved_models.save(
+            folder, _KIND, FORMAT_VERSION, description, {"variables": kept, "mean": self.mean, "rest": rest}
         )
 
 

@@ -32,7 +32,8 @@ class TransitionScorer:
     def score(self, model: Path) -> Scores:
         loaded = load_transition_model(model)
         require_fit(loaded, self._dataset, may_lie=True)
-        raw, corrected = (benchmark.network(Sampling(loaded), corrected) for corrected in (False, True))
+        sampling = Sampling(loaded)
+        raw, corrected = (benchmark.network(sampling, corrected) for corrected in (False, True))
         controls = {"corrected": self._benchmark.score(corrected)} | self._benchmark.baselines
         return Scores(self._benchmark.score(raw), controls, self._benchmark.sample(raw))
 

@@ -1,3 +1,4 @@
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +40,15 @@ class Trimodal(System):
     primary = ("fgd", "pose_error")
     curve = "direction_error_degrees"
 
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__(dataset)
+        self._file_digest = cache(file_digest)  # Word vectors run to gigabytes, and a study asks for every run.
+
     def inputs(self, config: TrimodalConfig) -> dict[str, Any]:
         vectors = config.model.word_vectors
         return {
             "the transcripts": self.dataset.words_fingerprint,
-            "model.word_vectors": vectors and file_digest(Path(vectors))[:16],
+            "model.word_vectors": vectors and self._file_digest(Path(vectors))[:16],
         }
 
     def load_model(self, folder: Path) -> TrimodalModel:
